@@ -1,0 +1,177 @@
+"""The protocol of a destination. The standard SQL is here; a database's module overrides what it spells otherwise."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from typing import Any
+
+import polars as pl
+
+from loadbay.destinations.table import Column, Table
+from loadbay.options.errors import LoadbayError, OptionError, PermanentError
+from loadbay.options.types import Type
+from loadbay.records.codes import Code
+
+
+class Refused(PermanentError):
+    """The database refused a row. `detail` holds its own words, which can hold values."""
+
+    def __init__(self, code: Code, message: str, detail: str = "", column: str | None = None) -> None:
+        super().__init__(message)
+        self.code, self.detail, self.column = code, detail, column
+
+
+class Destination(ABC):
+    """One connection. Every driver error leaves it as `Refused`, `TransientError` or `ServiceError`."""
+
+    begin_sql = "BEGIN"
+    insert_sql = "INSERT INTO {table} ({columns}) {rows}"
+    update_sql = "UPDATE {table} AS t SET {assignments} FROM {stage} AS s WHERE {condition}"
+
+    def __init__(self) -> None:
+        self._depth = 0
+        self._serial = count(1)
+
+    @abstractmethod
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        """Run one statement, and count the rows it changed."""
+
+    @abstractmethod
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def describe(self, name: str) -> Table:
+        """A table by the name that a user wrote. One that does not exist has no columns."""
+
+    @abstractmethod
+    def type_sql(self, type_: Type) -> str:
+        """The column type that holds every value of this type exactly."""
+
+    @abstractmethod
+    def write(self, table: Table, frames: Iterable[pl.DataFrame]) -> int:
+        """Bulk-insert frames whose columns are the table's by name, and count the rows that the database took."""
+
+    @abstractmethod
+    def lock(self, name: str, *, shared: bool) -> None:
+        """Wait for other loads into this table, which need not exist, and hold them off until the commit."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def cancel(self) -> None:  # noqa: B027
+        """Stop the running statement, where the driver can. It is called from a signal handler."""
+
+    def marker(self, position: int) -> str:
+        """The placeholder of a bound parameter, counted from 1."""
+        return "?"
+
+    def quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def quoted(self, names: Iterable[str], prefix: str = "") -> str:
+        return ", ".join(prefix + self.quote(name) for name in names)
+
+    def unquoted(self, name: str) -> str:
+        """The name that the database sees when SQL writes this one without quotes."""
+        return name
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commit at the end, or roll back on any exception. Inside another, it is a savepoint."""
+        savepoint = f"loadbay_{self._depth}"
+        begin, commit, rollback = (
+            self.savepoint_sql(savepoint) if self._depth else (self.begin_sql, "COMMIT", ["ROLLBACK"])
+        )
+        self.execute(begin)
+        self._depth += 1
+        try:
+            yield
+            if commit:
+                self.execute(commit)
+        except BaseException as error:
+            # If the rollback fails, nothing may carry on as if only a row had been refused.
+            with suppress(*([] if isinstance(error, Refused) else [LoadbayError])):
+                for sql in rollback:
+                    self.execute(sql)
+            raise
+        finally:
+            self._depth -= 1
+
+    def savepoint_sql(self, name: str) -> tuple[str, str | None, list[str]]:
+        """The statements that set, release and roll back a savepoint."""
+        release = f"RELEASE SAVEPOINT {name}"
+        return f"SAVEPOINT {name}", release, [f"ROLLBACK TO SAVEPOINT {name}", release]
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Undo everything at the end, the transactions inside included."""
+        with suppress(_Undo), self.transaction():
+            yield
+            raise _Undo
+
+    def create(self, table: Table, columns: list[Column], keys: Sequence[Sequence[str]] = ()) -> None:
+        """The first of `keys` is the primary key; the others are unique."""
+        parts = [f"{self.quote(c.name)} {self.type_sql(c.type)}{'' if c.nullable else ' NOT NULL'}" for c in columns]
+        parts += [f"{'UNIQUE' if at else 'PRIMARY KEY'} ({self.quoted(key)})" for at, key in enumerate(keys)]
+        self.execute(f"CREATE TABLE {table.sql} ({', '.join(parts)})")
+
+    def create_temporary(self, columns: list[Column]) -> Table:
+        """A table with no constraints, for columns of another, that only this connection sees."""
+        name = f"loadbay_stage_{next(self._serial)}"
+        staged = [self.staged(column) for column in columns]
+        parts = ", ".join(f"{self.quote(c.name)} {c.native or self.type_sql(c.type)}" for c in staged)
+        self.execute(f"CREATE TEMPORARY TABLE {name} ({parts})")
+        return Table(name, name, staged)
+
+    def drop(self, table: Table) -> None:
+        self.execute(f"DROP TABLE {table.sql}")
+
+    def staged(self, column: Column) -> Column:
+        """The column in a stage, where the database must accept every converted value."""
+        return Column(column.name, column.type, native=column.native)
+
+    def unstaged(self, column: Column, value: str) -> str:
+        """A staged value as its column's own type."""
+        return value
+
+    def comparable(self, column: Column, value: str) -> str:
+        """A value in a form that can be sorted, and that equals another only if it is exactly the same."""
+        return value
+
+    def magnitude(self, column: Column, value: str) -> str:
+        """A value in a form in which a later version is greater."""
+        return value
+
+    def differs(self, left: str, right: str) -> str:
+        return f"{left} IS DISTINCT FROM {right}"
+
+    def index(self, table: Table, names: list[str]) -> None:
+        self.execute(f"CREATE INDEX loadbay_index_{next(self._serial)} ON {table.sql} ({self.quoted(names)})")
+
+    def analyze(self, table: Table) -> None:  # noqa: B027
+        """Tell the planner about a freshly filled stage."""
+
+    def update(self, table: Table, stage: Table, assignments: dict[str, str], condition: str) -> int:
+        """Update the table `t` from the stage `s`."""
+        sets = ", ".join(f"{self.quote(name)} = {value}" for name, value in assignments.items())
+        return self.execute(
+            self.update_sql.format(table=table.sql, stage=stage.sql, assignments=sets, condition=condition)
+        )
+
+    def insert(self, table: Table, names: Iterable[str], rows: str, parameters: Sequence[Any] = ()) -> int:
+        """Insert the rows of a SELECT or VALUES clause."""
+        return self.execute(self.insert_sql.format(table=table.sql, columns=self.quoted(names), rows=rows), parameters)
+
+    def is_empty(self, table: Table) -> bool:
+        return not self.query(f"SELECT 1 FROM {table.sql} LIMIT 1")
+
+    def check_deferred(self, tables: list[Table]) -> None:  # noqa: B027
+        """Raise `Refused` now for what would otherwise only fail the commit."""
+
+    def call(self, procedure: str) -> None:
+        raise OptionError("This database has no stored procedures. Give Staging(sql=...) in their place.")
+
+
+class _Undo(Exception):
+    pass

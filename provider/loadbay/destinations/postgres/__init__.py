@@ -1,0 +1,5 @@
+"""PostgreSQL."""
+
+from loadbay.destinations.postgres.destination import connect
+
+__all__ = ["connect"]

@@ -1,0 +1,5 @@
+"""SQLite."""
+
+from loadbay.destinations.sqlite.destination import connect
+
+__all__ = ["connect"]

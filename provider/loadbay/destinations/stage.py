@@ -1,0 +1,113 @@
+"""A temporary table that holds one table's converted rows, and the SQL that merges them into it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from loadbay.destinations.base import Destination
+from loadbay.destinations.table import Column, Table
+from loadbay.options.errors import DataError
+from loadbay.options.types import Type
+
+NUMBER, ROOT = "loadbay_number", "loadbay_root"
+
+
+@dataclass(frozen=True)
+class Upsert:
+    keys: list[str]
+    version: str | None = None
+    on_duplicate: str = "reject"
+    uncompared: list[str] = field(default_factory=list)
+    """Columns that are written with a change, but are not one themselves."""
+
+
+class Stage:
+    """In SQL the stage is `s` and the table is `t`."""
+
+    def __init__(self, db: Destination, table: Table, names: list[str], upsert: Upsert | None, in_family: bool) -> None:
+        self.db, self.table, self.names, self.upsert = db, table, names, upsert
+        self.unit = ROOT if in_family else NUMBER
+        """The column that numbers what is loaded or rejected together."""
+        self._columns = {column.name: column for column in table.columns}
+        own = [Column(name, Type("integer")) for name in dict.fromkeys([NUMBER, self.unit])]
+        self.rows = db.create_temporary([self._columns[name] for name in names] + own)
+
+    def value(self, name: str) -> str:
+        """A staged value, as its column's type."""
+        return self.db.unstaged(self._columns[name], f"s.{self.db.quote(name)}")
+
+    def select(self, column: str, condition: str = "1 = 1") -> list[int]:
+        sql = f"SELECT s.{self.db.quote(column)} FROM {self.rows.sql} s WHERE {condition}"
+        return [int(value) for (value,) in self.db.query(sql)]
+
+    def take_out(self, column: str, values: Iterable[int]) -> dict[int, int]:
+        """Delete the rows with one of these numbers or roots, and give the unit of each by its number."""
+        wanted = pl.Series(column, sorted(set(values)), pl.Int64)
+        if wanted.is_empty():
+            return {}
+        db, quoted = self.db, self.db.quote(column)
+        listed = db.create_temporary([Column(column, Type("integer"))])
+        db.write(listed, [wanted.to_frame()])
+        among = f"{quoted} IN (SELECT {quoted} FROM {listed.sql})"
+        taken = db.query(f"SELECT {db.quote(NUMBER)}, {db.quote(self.unit)} AS unit FROM {self.rows.sql} WHERE {among}")
+        db.execute(f"DELETE FROM {self.rows.sql} WHERE {among}")
+        db.drop(listed)
+        return {int(number): int(unit) for number, unit in taken}
+
+    def matches(self, names: list[str], theirs: list[str] | None = None, alias: str = "t") -> str:
+        pairs = zip(names, theirs or names, strict=True)
+        return " AND ".join(f"{alias}.{self.db.quote(other)} = {self.value(name)}" for name, other in pairs)
+
+    @property
+    def compared(self) -> list[str]:
+        assert self.upsert
+        return [name for name in self.names if name not in self.upsert.keys + self.upsert.uncompared]
+
+    def merge(self, condition: str) -> Counter[str]:
+        """Move the rows that meet the condition into the table, and count them as the database does."""
+        if self.upsert is None:
+            return Counter(inserted=self._insert(condition))
+        db, upsert, source = self.db, self.upsert, f"{self.rows.sql} s"
+        same_key, stale, changed = self.matches(upsert.keys), self._is_stale(), self._is_changed()
+        state = f"CASE WHEN {stale} THEN 1 WHEN {changed} THEN 2 ELSE 3 END"
+        states = f"SELECT {state} AS state FROM {source} JOIN {self.table.sql} t ON {same_key} WHERE {condition}"
+        found = dict(db.query(f"SELECT state, count(*) FROM ({states}) states GROUP BY state"))
+        counts = Counter(superseded=found.get(1, 0), unchanged=found.get(3, 0))
+        staged = db.query(f"SELECT count(*) FROM {source} WHERE {condition}")[0][0]
+        is_new = f"{condition} AND NOT EXISTS (SELECT 1 FROM {self.table.sql} t WHERE {same_key})"
+        if not self.table.is_unique(upsert.keys) and sum(found.values()) + len(self.select(NUMBER, is_new)) > staged:
+            raise DataError(f"{self.table.name} has several rows with one key. Set conflict_fields to a unique key.")
+        if found.get(2):
+            values = {name: self.value(name) for name in self.names if name not in upsert.keys}
+            counts["updated"] = db.update(self.table, self.rows, values, f"{same_key} AND {condition} AND {state} = 2")
+        if sum(found.values()) < staged:
+            counts["inserted"] = self._insert(is_new)
+        return counts
+
+    def _insert(self, condition: str) -> int:
+        values = ", ".join(map(self.value, self.names))
+        return self.db.insert(self.table, self.names, f"SELECT {values} FROM {self.rows.sql} s WHERE {condition}")
+
+    def _is_stale(self) -> str:
+        if not (name := self.upsert and self.upsert.version):
+            return "1 = 0"
+        ours, theirs = (
+            self.db.magnitude(self._columns[name], v) for v in (self.value(name), f"t.{self.db.quote(name)}")
+        )
+        return f"{ours} < {theirs}"
+
+    def _is_changed(self) -> str:
+        db = self.db
+        tests = [
+            db.differs(*(db.comparable(self._columns[name], v) for v in (self.value(name), f"t.{db.quote(name)}")))
+            for name in self.compared
+        ]
+        return _any_of(tests) if tests else "1 = 0"
+
+
+def _any_of(tests: list[str]) -> str:
+    """A balanced tree, since databases limit how deep an expression may be."""
+    half = len(tests) // 2
+    return f"({_any_of(tests[:half])} OR {_any_of(tests[half:])})" if half else tests[0]

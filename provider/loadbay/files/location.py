@@ -1,0 +1,59 @@
+"""The protocol of every place that holds files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+PARTIAL = ".part"
+"""The ending of an upload's temporary name. Such files are never picked up."""
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    path: str
+    size: int = 0
+    modified: float | None = None
+    """Seconds since 1970, UTC."""
+    stamp: str = ""
+    """Changes whenever the content does: a precise modification time or an ETag. Empty where there is none."""
+    is_folder: bool = False
+    given_name: str | None = None
+    """Its name, where that is not the end of its path, as with a URL that has a query."""
+
+    @property
+    def name(self) -> str:
+        return self.given_name or self.path.rstrip("/").rpartition("/")[2]
+
+    def is_same(self, other: "FileInfo | None") -> bool:
+        return other is not None and (self.size, self.modified) == (other.size, other.modified)
+
+
+class Location(Protocol):
+    """Paths are text with `/` between their parts. A fault raises `TransientError` or `ServiceError`."""
+
+    def stat(self, path: str) -> FileInfo | None:
+        """None only if the path is known to be absent: "denied" raises."""
+
+    def list(self, folder: str) -> list[FileInfo]:
+        """The files and folders directly inside, each as `folder/name`. An absent folder is empty."""
+
+    def download(self, path: str, to: Path) -> Path:
+        """A local file with the content: `to`, or the file itself. Raises `FileNotFoundError` if it is absent."""
+
+    def upload(self, source: Path, path: str) -> None:
+        """Write durably and whole, through a temporary name. Creates folders, and replaces an existing file."""
+
+    def move(self, path: str, to: str) -> None:
+        """Creates folders. Raises `FileExistsError` rather than replace, and `FileNotFoundError` if it is absent."""
+
+    def delete(self, path: str) -> None:
+        """An absent file is no error."""
+
+    def uri(self, path: str) -> str:
+        """The path with its scheme and host, and no credentials."""
+
+    def close(self) -> None: ...
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder.rstrip('/')}/{name}" if folder else name

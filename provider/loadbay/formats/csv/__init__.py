@@ -1,0 +1,5 @@
+"""Delimited text."""
+
+from loadbay.formats.csv.reader import read
+
+__all__ = ["read"]

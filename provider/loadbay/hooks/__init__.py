@@ -1,0 +1,1 @@
+"""Airflow connections, turned into the clients that the core uses."""

@@ -1,0 +1,1 @@
+"""The load: its plan, its run, the ledger and the result."""

@@ -1,0 +1,201 @@
+"""What to do with each file. Pure functions of the listing and the ledger, shared by loads, dry runs and sensors."""
+
+import hashlib
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from loadbay.load.history import SETTLED, History
+from loadbay.load.ledger import Entry
+from loadbay.options.errors import DataError, OptionError
+from loadbay.options.feed import Feed
+from loadbay.read.document import Document
+from loadbay.read.pick import Picked
+
+
+@dataclass(frozen=True)
+class Run:
+    """Who is loading. Every attempt of one task instance has the same key."""
+
+    key: str = "command line"
+    attempt: int = 1
+    retries_failed: bool = True
+    """Someone asked for this run, so files that failed before are tried again."""
+    siblings: str | None = None
+    """What the keys of the other instances of a mapped task start with."""
+
+    def made(self, entry: Entry) -> bool:
+        """An earlier attempt of this run wrote the entry, and nobody may have heard of it."""
+        return entry.run == self.key and (not entry.announced or entry.attempt < self.attempt)
+
+
+@dataclass
+class Step:
+    """What one transaction does."""
+
+    load: list[Document] = field(default_factory=list)
+    record: list[tuple[Document, str, str]] = field(default_factory=list)
+    """Documents that only get a ledger entry: each with its status and the reason."""
+    clears: bool = False
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def definition(feed: Feed, picked: Picked) -> str:
+    """What decides whether a file loads, besides its content."""
+    checksum = picked.checksum_file
+    return feed.definition + (f" {checksum.modified}" if checksum else "")
+
+
+def known_status(picked: Picked, history: History, feed: Feed | None, run: Run, sha256: str = "") -> str | None:
+    """The status of a file that need not be read: its size and stamp, or else its hash, prove it unchanged."""
+    last = history.last(picked.name) or history.last(picked.name, SETTLED, any_feed=True)
+    if not last:
+        return None
+    entry, file = last[0], picked.file
+    is_same = bool(file.stamp) and (entry.file_size, entry.modified) == (file.size, file.stamp)
+    if entry.status in SETTLED:
+        return "skipped" if is_same else None
+    if not is_same and entry.sha256 != (sha256 or None):
+        return None
+    if entry.status == "dismissed":
+        return "dismissed"
+    is_redefined = feed is not None and entry.details.get("definition") != definition(feed, picked)
+    return None if run.retries_failed or entry.run == run.key or is_redefined else "failed_earlier"
+
+
+def units(files: list[Picked], feed: Feed) -> list[list[Picked]]:
+    """The files of each transaction: one, or in replace mode all of one snapshot."""
+    if feed.mode != "replace":
+        return [[file] for file in files]
+    dated = sorted(files, key=date_of)
+    return [list(group) for _, group in groupby(dated, date_of)]
+
+
+def date_of(item: Picked | Document) -> str:
+    return item.date.isoformat() if item.date else ""
+
+
+def blocker(history: History, feed: Feed) -> Entry | None:
+    """The failed file that holds back later dates in an upsert."""
+    if feed.mode != "upsert":
+        return None
+    waiting = [
+        failure
+        for failure in history.failed
+        if failure.file_date and not failure.details.get("is_late")
+        if not any(e.file_date == failure.file_date and e.sequence > failure.sequence for e in history.loads)
+    ]
+    return min(waiting, key=lambda entry: entry.file_date, default=None)
+
+
+def is_late(item: Picked | Document, history: History, feed: Feed) -> bool:
+    return feed.mode in ("upsert", "replace") and "" < date_of(item) < history.latest_date
+
+
+def plan(files: dict[str, tuple[Picked, list[Document]]], history: History, feed: Feed) -> Step:
+    """Decide on one unit's opened files. Raises `DataError` for a file that must not load."""
+    new = {name: documents for name, (_, documents) in files.items() if not _is_loaded(name, documents, history)}
+    documents = [document for members in new.values() for document in members]
+    if not documents:
+        return Step()
+    if is_late(documents[0], history, feed) and not feed.version_field:
+        raise DataError(
+            f"Its date is before {history.latest_date[:10]}, which is loaded, so it would bring back older values. "
+            "Set version_field, or load it on purpose with replay, or dismiss it."
+        )
+    for document in documents:
+        _check_cursor(document, history)
+    if feed.mode == "replace":
+        return _snapshot(files, list(new), history, feed)
+    return Step(documents) if feed.mode == "upsert" else _appended(documents, history, feed)
+
+
+def claims(document: Document, history: History, target: str) -> tuple[str, str, str]:
+    """A load id, which every attempt at this content shares, and the two claims."""
+    turn, copies = (
+        history.times_loaded[history.feed, document.label],
+        history.times_loaded[document.sha256, date_of(document)],
+    )
+    name = fingerprint(target, history.feed, document.label, turn)
+    return (
+        fingerprint(name, document.sha256)[:12],
+        name,
+        fingerprint(target, document.sha256, date_of(document), copies),
+    )
+
+
+def _is_loaded(name: str, documents: list[Document], history: History) -> bool:
+    content = {(document.member, document.sha256) for document in documents}
+    lasts = (history.last(name, SETTLED, any_feed=any_feed) for any_feed in (False, True))
+    return any({(entry.member, entry.sha256) for entry in last} == content for last in lasts)
+
+
+def _check_cursor(document: Document, history: History) -> None:
+    if document.cursor and history.cursor(document.cursor["name"]) != document.cursor["before"]:
+        raise OptionError(
+            f"{document.name} was read from a cursor mark that another load has since moved, so some of its rows "
+            "may be loaded already. Clear the reader task."
+        )
+
+
+def _appended(documents: list[Document], history: History, feed: Feed) -> Step:
+    step = Step()
+    for document in documents:
+        copies = [
+            e.label
+            for e in history.with_content(document.sha256)
+            if e.file_date == date_of(document) and e.records_read
+        ]
+        copies += [other.label for other in step.load if other.sha256 == document.sha256]
+        if copies:
+            step.record.append((document, "duplicate", f"It has the same content as {copies[0]}, which is loaded."))
+            continue
+        earlier = (e for e in history.of(document.name) if e.status == "loaded" and e.member == document.member)
+        if not feed.allow_same_name and any(entry.records_read for entry in earlier):
+            raise DataError(
+                "This name was loaded before with other content, so appending it could double rows. "
+                "Send only the new rows under a new name; if each version holds only new rows, set allow_same_name."
+            )
+        step.load.append(document)
+    return step
+
+
+def _snapshot(files: dict[str, tuple[Picked, list[Document]]], new: list[str], history: History, feed: Feed) -> Step:
+    def documents(names: list[str]) -> list[Document]:
+        return [document for name in names for document in files[name][1]]
+
+    date = date_of(files[new[0]][0])
+    if date:
+        parts = {e.details.get("part", e.path): e.path for e in current_snapshot(history) if e.file_date == date}
+        sent = {part_name(files[name][0]) for name in new}
+        if parts and not sent & set(parts):
+            return Step(documents(new))
+        kept = [path for part, path in parts.items() if part not in sent]
+        if gone := [path for path in kept if path not in files]:
+            raise DataError(
+                f"It corrects one part of a snapshot, whose part {gone[0]} is no longer here. Send all parts."
+            )
+        return Step(documents(new + kept), clears=True)
+    if feed.replace_with == "all":
+        return Step(documents(list(files)), clears=True)
+    if len(new) > 1 and feed.replace_with is None:
+        raise OptionError(
+            f"{len(new)} files have no {{date}} to say which replaces the table. "
+            "Set replace_with to 'all' or 'newest', or put {date} in file_pattern."
+        )
+    newest = max(files if feed.replace_with else new, key=lambda name: (files[name][0].file.modified or 0, name))
+    older = [(document, "superseded", f"{newest} is newer.") for document in documents([n for n in new if n != newest])]
+    return Step(documents([newest] if newest in new else []), older, clears=newest in new)
+
+
+def part_name(picked: Picked) -> str:
+    """A file's name without its checksum, which a correction changes."""
+    return picked.name.lower().replace(picked.checksum, "") if picked.checksum else picked.name
+
+
+def current_snapshot(history: History) -> list[Entry]:
+    """The loads whose rows a replaced table holds."""
+    start = max((entry.sequence for entry in history.loads if entry.details.get("clears")), default=0)
+    return [entry for entry in history.loads if entry.sequence >= start]

@@ -1,0 +1,81 @@
+"""Finds the files to load again on purpose: in the archive, the backups or the source."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from loadbay.load.archive import Errand
+from loadbay.load.history import History
+from loadbay.load.ledger import Entry
+from loadbay.load.plan import Run, current_snapshot
+from loadbay.options.errors import OptionError
+from loadbay.options.feed import Feed
+from loadbay.read.connections import Locations
+from loadbay.read.pick import Picked
+
+ALL = "all"
+
+
+def entries_to_replay(history: History, feed: Feed, run: Run, *, is_empty: bool) -> list[Entry]:
+    """One entry for each file, oldest first. Raises `OptionError` where a replay would double rows unasked."""
+    own = [entry for entry in history.every if entry.feed == history.feed]
+    done = {entry.path for entry in history.loads if run.made(entry)}
+    if feed.replay == [ALL]:
+        loads = [entry for entry in own if entry.status == "loaded"]
+        if feed.mode == "replace":
+            loads = current_snapshot(History(loads, history.feed))
+        chosen = _one_for_each_file(loads)
+    else:
+        chosen = [_last_of(name, own) for name in feed.replay]
+    redone = {entry.details.get("replays") for entry in history.loads if run.made(entry)}
+    chosen = [entry for entry in chosen if entry.id not in redone and not (run.made(entry) and entry.path in done)]
+    if feed.mode == "replace" and chosen:
+        parts = [
+            e for e in current_snapshot(history) if e.file_date == chosen[0].file_date and e.path not in feed.replay
+        ]
+        is_part = chosen[0].file_date or feed.replace_with == "all"
+        return chosen + _one_for_each_file(parts) if feed.replay != [ALL] and is_part else chosen
+    if feed.mode == "upsert" or feed.allow_duplicates or is_empty:
+        return chosen
+    live = {entry.id for entry in history.loads}
+    held = [entry for entry in chosen if entry.id in live or _has_loaded(entry, history)]
+    if held and (feed.replay != [ALL] or len(held) == len(chosen)):
+        raise OptionError(
+            f"The table holds the rows of {held[0].path}, and a replay in {feed.mode} mode would add them again. "
+            "Delete those rows if need be, then set allow_duplicates (--allow-duplicates)."
+        )
+    return [entry for entry in chosen if entry not in held]
+
+
+def find(entry: Entry, feed: Feed, locations: Locations) -> Picked | None:
+    """Where an entry's file lies now."""
+    if "errand" not in entry.details:
+        return None
+    errand = Errand.from_dict(entry.details["errand"])
+    backup_conn_id = feed.archive.backup.conn_id if feed.archive.backup else None
+    places = ((errand.to, errand.to_conn_id), (errand.backup, backup_conn_id), (errand.file.path, errand.conn_id))
+    for path, conn_id in places:
+        if path and (file := locations.at(path, conn_id).stat(path)):
+            date = datetime.fromisoformat(entry.file_date) if entry.file_date else None
+            picked = Picked(entry.path, file, date, entry.details.get("checksum"), conn_id=conn_id)
+            # A failed file moves on to the archive; a loaded one is already where it belongs.
+            return replace(picked, stays=entry.status == "loaded")
+    return None
+
+
+def _last_of(name: str, entries: list[Entry]) -> Entry:
+    for entry in reversed(entries):
+        if entry.path == name and entry.status != "reset":
+            return entry
+    raise OptionError(f"The ledger has no file {name!r} for this feed. `loadbay history` lists the names.")
+
+
+def _has_loaded(entry: Entry, history: History) -> bool:
+    """Its content is in the table under an entry of its own, or under the name that it duplicates."""
+    return bool(history.with_content(entry.sha256)) and entry.status != "failed"
+
+
+def _one_for_each_file(entries: list[Entry]) -> list[Entry]:
+    """Archives have an entry for each member, and a replayed file has one for each time."""
+    replayed = {entry.details.get("replays") for entry in entries}
+    files = {(entry.path, entry.sequence): entry for entry in reversed(entries)}
+    return [entry for entry in reversed(files.values()) if entry.id not in replayed]

@@ -1,0 +1,1 @@
+"""Airflow tasks. Each builds an option model and calls the core."""

@@ -1,0 +1,128 @@
+"""What all operators share: arguments that come from option models, and failing and stopping properly."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from types import NoneType
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args
+
+from airflow.sdk import BaseOperator, Context
+from airflow.sdk.bases.operator import BaseOperatorMeta
+from airflow.sdk.exceptions import AirflowFailException, AirflowTaskTerminated
+
+from loadbay.options.base import Options, plain
+from loadbay.options.errors import PermanentError, TransientError
+
+if TYPE_CHECKING:
+    from loadbay.read.progress import Progress
+
+M = TypeVar("M", bound=Options)
+PROGRESS_SECONDS = 30
+_UNSET = object()
+_ATTRIBUTES = {"dry_run": "is_dry_run"}
+"""Options whose names BaseOperator has taken."""
+
+
+class TakesOptions(BaseOperatorMeta):
+    """Gives an operator an argument and a template field for each option of its `models`, less those in `without`."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **kwargs: Any) -> Any:
+        if models := namespace.get("models"):
+            fields = {
+                n: f for model in models for n, f in model.model_fields.items() if n not in namespace.get("without", ())
+            }
+            namespace["option_names"] = tuple(fields)
+            namespace["template_fields"] = (
+                *(_ATTRIBUTES.get(n, n) for n in fields),
+                *namespace.get("template_fields", ()),
+            )
+            required = [name for name, field in fields.items() if field.is_required()]
+            namespace["__init__"] = _constructor(fields, required, namespace.get("__init__"), lambda: created)
+        created = super().__new__(cls, name, bases, namespace, **kwargs)  # type: ignore[no-untyped-call]
+        return created
+
+
+def _constructor(
+    names: Iterable[str], required: list[str], own: Callable[..., None] | None, owner: Callable[[], Any]
+) -> Callable[..., None]:
+    def __init__(self: Any, **kwargs: Any) -> None:
+        options = {name: plain(kwargs.pop(name, _UNSET)) for name in names}
+        (own or super(owner(), self).__init__.__func__)(self, **kwargs)
+        self.given_options = [name for name, value in options.items() if value is not _UNSET]
+        for model in owner().models:
+            model.check_names({name: options[name] for name in self.given_options if name in model.model_fields})
+        for name, value in options.items():
+            setattr(self, _ATTRIBUTES.get(name, name), None if value is _UNSET else value)
+
+    # Airflow reads the signature for default_args, partial() and expand().
+    parameter = inspect.Parameter
+    extra = [p for p in inspect.signature(own).parameters.values() if p.kind is p.KEYWORD_ONLY] if own else []
+    options = [parameter(n, parameter.KEYWORD_ONLY, default=parameter.empty if n in required else None) for n in names]
+    parameters = [
+        parameter("self", parameter.POSITIONAL_ONLY),
+        *options,
+        *extra,
+        parameter("kwargs", parameter.VAR_KEYWORD),
+    ]
+    __init__.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return __init__
+
+
+class OptionsMixin(metaclass=TakesOptions):
+    models: ClassVar[tuple[type[Options], ...]] = ()
+    without: ClassVar[tuple[str, ...]] = ()
+    given_options: list[str]
+
+    def build(self, model: type[M], **fixed: Any) -> M:
+        """One of the models, from the rendered arguments."""
+        values = {n: getattr(self, _ATTRIBUTES.get(n, n)) for n in self.given_options if n in model.model_fields}
+        # None stands for "not given", except where the model gives it a meaning of its own.
+        given = {
+            n: v for n, v in values.items() if v is not None or NoneType in get_args(model.model_fields[n].annotation)
+        }
+        return model.parse(given | fixed)
+
+
+class LoadbayOperator(OptionsMixin, BaseOperator):
+    ui_color = "#d7ecf7"
+    _is_working = False
+
+    def execute(self, context: Context) -> Any:
+        with airflow_errors():
+            return self.work(context)
+
+    def work(self, context: Context) -> Any:
+        raise NotImplementedError
+
+    def on_kill(self) -> None:
+        # A task whose on_kill returns runs on to its end, and succeeds.
+        if self._is_working:
+            raise AirflowTaskTerminated("The task was stopped, and rolls back.")
+
+    @contextmanager
+    def watching(self, context: Context) -> Iterator["Progress"]:
+        """A progress that is logged as the work goes on."""
+        from loadbay.read.progress import Progress
+
+        progress, self._is_working = Progress(), True
+        try:
+            with progress.watched(PROGRESS_SECONDS, lambda state: self.log.info("%s", state)):
+                yield progress
+        finally:
+            self._is_working = False
+
+
+@contextmanager
+def airflow_errors() -> Iterator[None]:
+    """Fail without retries where they cannot help. The causes are dropped, since a driver's words can hold values."""
+    try:
+        yield
+    except PermanentError as error:
+        raise _alone(AirflowFailException(str(error)), error) from None
+    except TransientError as error:
+        raise _alone(TransientError(str(error)), error) from None
+
+
+def _alone(outgoing: Exception, error: Exception) -> Exception:
+    error.__context__ = error.__cause__ = None
+    return outgoing

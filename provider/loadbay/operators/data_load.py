@@ -1,0 +1,93 @@
+"""The data-load task."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from airflow.sdk import Asset, Context
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from loadbay.hooks.connections import AirflowConnections
+from loadbay.operators.base import LoadbayOperator
+from loadbay.operators.identity import task_key, task_prefix
+from loadbay.options.errors import OptionError
+from loadbay.options.feed import Feed
+
+if TYPE_CHECKING:
+    from loadbay.load.plan import Run
+    from loadbay.load.result import Result
+
+Notifier = Callable[[Context], object]
+
+
+class DataLoadOperator(LoadbayOperator):
+    """Load files, or a reader's output, into a table: each record once, or rejected with its place and reason.
+
+    It takes every option of :class:`loadbay.Feed`, and returns the counts and a report for each file.
+
+    :param on_reject: Notifiers or functions, called when a load has rejects. The context has the result as `loadbay`.
+    """
+
+    models = (Feed,)
+
+    def __init__(self, *, on_reject: Notifier | Sequence[Notifier] = (), **kwargs: Any) -> None:
+        kwargs.setdefault("multiple_outputs", True)
+        super().__init__(**kwargs)
+        self.on_reject = list(on_reject) if isinstance(on_reject, Sequence) else [on_reject]
+
+    def work(self, context: Context) -> dict[str, Any]:
+        from loadbay.load.run import load
+
+        feed = self.build(Feed)
+        self._check(feed, context)
+        with self.watching(context) as progress:
+            result = load(
+                feed, AirflowConnections(), self._run(context), progress, lambda r: self._announce(r, context)
+            )
+        if result.failed or not result.has_news:
+            for key, value in ({"return_value": result.as_dict()} | result.as_dict()).items():
+                context["ti"].xcom_push(key, value)
+        if result.failed:
+            raise AirflowFailException(result.summary())
+        if not result.has_news:
+            is_failure = feed.on_no_files == "fail" and result.found_nothing
+            raise (AirflowFailException if is_failure else AirflowSkipException)(result.summary())
+        if feed.dry_run and self.outlets:
+            raise AirflowSkipException("A dry run emits no asset event.")
+        return result.as_dict()
+
+    def _announce(self, result: "Result", context: Context) -> None:
+        (self.log.warning if result.failed or result.total("rejected") else self.log.info)("%s", result.summary())
+        if result.dry_run:
+            return
+        for outlet in self.outlets if result.has_news else ():
+            if isinstance(outlet, Asset):
+                context["outlet_events"][outlet].extra = result.as_dict()
+        if any(file.rejected for file in result.having("loaded", "loaded_earlier", "failed")):
+            for notify in self.on_reject:
+                try:
+                    notify({**context, "loadbay": result.as_dict()})  # type: ignore[typeddict-unknown-key]
+                except Exception:
+                    self.log.exception("A notifier failed. The load itself stands.")
+
+    def _run(self, context: Context) -> "Run":
+        from loadbay.load.plan import Run
+
+        ti = context["ti"]
+        # Clearing a task is the one thing that raises its tries above its retries.
+        was_cleared = ti.max_tries > (self.retries or 0)
+        return Run(task_key(context), ti.try_number, was_cleared, task_prefix(context))
+
+    def _check(self, feed: Feed, context: Context) -> None:
+        if urlsplit(feed.destination_conn_id or "").password:
+            raise OptionError("A password in a DAG is stored and shown. Put it in a connection, and give its id.")
+        dag = self.get_dag()
+        mapped = getattr(getattr(dag and dag.task_dict.get(self.task_id), "expand_input", None), "value", None)
+        over_files = (
+            isinstance(mapped, dict) and {"path", "records"} & set(mapped) and "destination_table" not in mapped
+        )
+        if over_files and feed.mode in ("upsert", "replace") and not feed.version_field:
+            raise OptionError(
+                f"Mapped tasks run in any order, so in {feed.mode} mode an older file could win. "
+                "Pass the whole list as path to one task, or use append or version_field."
+            )

@@ -1,0 +1,1 @@
+"""An option model for each file format."""

@@ -1,0 +1,72 @@
+"""A schema: the fields to take from a source, with their types and constraints."""
+
+from collections import Counter
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveInt
+
+from loadbay.options.base import Options, Regex
+from loadbay.options.types import Type
+
+Scalar = str | bool | int | float | Decimal | datetime | date
+
+
+class Field(Options):
+    """One field of a schema."""
+
+    name: str
+    """The name in the result, and of the destination column."""
+    type: Annotated[str, AfterValidator(lambda text: str(Type.parse(text)))] | None = None
+    """For example `text(20)` or `decimal(12,2)`. Default: the destination column's type, else text."""
+    source: str | None = None
+    """The header name, or the XML or JSON path. Default: `name`."""
+    format: str | None = None
+    """A `strptime` format for a date or time; `hex` or `base64` for binary."""
+    required: bool = False
+    """Reject a record in which the field is empty."""
+    pattern: Regex | None = None
+    """A regular expression that the whole value must match."""
+    allowed: list[Scalar] | None = None
+    """The only values that pass."""
+    min: Scalar | None = None
+    """The smallest value that passes."""
+    max: Scalar | None = None
+    """The largest value that passes."""
+    start: PositiveInt | None = None
+    """Fixed width: the position of the first character, from 1. Default: after the previous field."""
+    length: PositiveInt | None = None
+    """Fixed width: the number of characters or bytes."""
+    implied_decimals: NonNegativeInt | None = None
+    """Fixed width: how many of the digits follow a decimal point that is not written."""
+    sign: Literal["leading", "trailing", "overpunch", "leading_overpunch"] | None = None
+    """Fixed width: how the sign of a number is written."""
+    storage: Literal["packed", "binary", "unsigned_binary"] | None = None
+    """Fixed width: a number that is not written as characters (COMP-3, COMP)."""
+    fields: "list[Field] | None" = None
+    """The fields of a `record`, or of each item of a `list`."""
+
+    @property
+    def source_name(self) -> str:
+        return self.name if self.source is None else self.source
+
+    @property
+    def declared_type(self) -> Type | None:
+        return Type.parse(self.type) if self.type else None
+
+
+def _expand_names(fields: object) -> object:
+    return [{"name": f} if isinstance(f, str) else f for f in fields] if isinstance(fields, list) else fields
+
+
+def _check_unique(fields: list[Field]) -> list[Field]:
+    if not fields:
+        raise ValueError("a schema needs at least one field")
+    if repeated := [name for name, count in Counter(field.name for field in fields).items() if count > 1]:
+        raise ValueError(f"the field {repeated[0]!r} is listed twice")
+    return fields
+
+
+Schema = Annotated[list[Field], BeforeValidator(_expand_names), AfterValidator(_check_unique)]
+"""A list of fields; a bare name stands for a field with no other option."""

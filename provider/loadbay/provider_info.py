@@ -1,0 +1,26 @@
+"""What Airflow learns about this provider."""
+
+from typing import Any
+
+
+def get_provider_info() -> dict[str, Any]:
+    return {
+        "package-name": "airflow-provider-loadbay",
+        "name": "Loadbay",
+        "description": "Loads partner files into databases: exact values, exactly once, with rejects.",
+        "config": {
+            "loadbay": {
+                "description": "Options of the Loadbay provider.",
+                "options": {
+                    "work_dir": {
+                        "description": "Where reader operators keep their output: a folder or an object-storage "
+                        "URL that all workers reach.",
+                        "version_added": "0.1.0",
+                        "type": "string",
+                        "example": "s3://aws_default@bucket/loadbay",
+                        "default": "{AIRFLOW_HOME}/loadbay",
+                    },
+                },
+            }
+        },
+    }

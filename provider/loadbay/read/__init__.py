@@ -1,0 +1,1 @@
+"""Picking, unwrapping, parsing and converting: all that needs no destination."""

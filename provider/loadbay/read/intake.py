@@ -1,0 +1,127 @@
+"""Turns a picked file into documents: download, verify, unwrap."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from loadbay.files.location import Location
+from loadbay.files.unwrap import Plaintext, Unwrapper
+from loadbay.files.workspace import scratch, workspace
+from loadbay.formats import read_file
+from loadbay.options.errors import DataError, TransientError
+from loadbay.options.formats.base import format_of
+from loadbay.options.input import Input
+from loadbay.read.connections import Connections, Locations
+from loadbay.read.document import Document
+from loadbay.read.pattern import HASH_DIGITS
+from loadbay.read.pick import Picked
+from loadbay.read.progress import Progress
+
+_WORD = r"(?<![\w.-])(?:{})(?![\w.-])"
+
+
+class FileChanged(TransientError):
+    """The file was written to, or taken away, while we read it."""
+
+
+class Intake:
+    """The open connections and the private folder of one task."""
+
+    def __init__(self, options: Input, connections: Connections, progress: Progress) -> None:
+        self.options, self.progress = options, progress
+        with ExitStack() as stack:
+            self.folder = stack.enter_context(workspace())
+            self.locations = stack.enter_context(closing(Locations(connections, options.source_conn_id)))
+            self.unwrapper = stack.enter_context(closing(Unwrapper(options, connections, self.folder)))
+            self.close = stack.pop_all().close
+
+    def location(self, picked: Picked) -> Location:
+        return self.locations.at(picked.file.path, picked.conn_id)
+
+    @contextmanager
+    def receive(self, picked: Picked) -> Iterator[Path]:
+        """The file as it arrived, on the local disk."""
+        with scratch(self.folder) as folder:
+            with self.progress.stage("download"):
+                try:
+                    received = self.location(picked).download(picked.file.path, folder / "received")
+                except FileNotFoundError:
+                    raise FileChanged(f"{picked.name} was taken away before it was read.") from None
+                self.check_unchanged(picked)
+            yield received
+
+    @contextmanager
+    def open(self, picked: Picked, received: Path) -> Iterator[list[Document]]:
+        with scratch(self.folder) as folder:
+            with self.progress.stage("unwrap"):
+                documents = self._documents(picked, received, folder)
+            yield documents
+
+    def check_unchanged(self, picked: Picked) -> None:
+        if picked.file.modified and not picked.file.is_same(self.location(picked).stat(picked.file.path)):
+            raise FileChanged(f"{picked.name} changed while it was read. It will be taken once it is complete.")
+
+    def _documents(self, picked: Picked, received: Path, folder: Path) -> list[Document]:
+        if received.stat().st_size == 0:
+            raise DataError("The file is empty (0 bytes). Ask for it again; a file with no records needs its header.")
+        checksums = [checksum for checksum in (picked.checksum, self._side_checksum(picked, folder)) if checksum]
+        if self.options.checksum_of == "received":
+            _verify(received, checksums, "the file as received; if it covers the content, set checksum_of='plaintext'")
+        unwrapped = self.unwrapper.unwrap(received, picked.name, folder)
+        if checksums and self.options.checksum_of == "plaintext":
+            if len(unwrapped.files) != 1:
+                raise DataError("checksum_of='plaintext' needs an archive with one selected member.")
+            _verify(unwrapped.files[0].path, checksums, "the file's content")
+        checks = ["trigger"] * bool(picked.trigger) + ["checksum"] * bool(checksums) + unwrapped.checks
+        documents = [self._document(picked, plaintext) for plaintext in unwrapped.files]
+        for document in documents:
+            document.checks, document.encrypted = checks, unwrapped.encrypted
+        if unwrapped.left_out:
+            documents[0].notes.append(f"members left out: {', '.join(unwrapped.left_out[:50])}")
+        return documents
+
+    def _document(self, picked: Picked, plaintext: Plaintext) -> Document:
+        if plaintext.path.stat().st_size == 0:
+            raise DataError(f"{plaintext.member or 'The content'} is empty (0 bytes). Ask for the file again.")
+        file_format = self.options.file_format or format_of(plaintext.name)
+        return Document(
+            picked.name,
+            partial(read_file, plaintext.path, file_format),
+            file_format,
+            sha256=digest(plaintext.path, "sha256"),
+            member=plaintext.member,
+            path=picked.file.path,
+            uri=self.location(picked).uri(picked.file.path),
+            date=picked.date,
+        )
+
+    def _side_checksum(self, picked: Picked, folder: Path) -> str | None:
+        if picked.checksum_file is None:
+            return None
+        try:
+            local = self.location(picked).download(picked.checksum_file.path, folder / "checksum")
+        except FileNotFoundError:
+            raise FileChanged(f"{picked.checksum_file.name} was taken away before it was read.") from None
+        # Only ASCII matters, so this also reads the UTF-16 that PowerShell writes.
+        lines = local.read_bytes().replace(b"\0", b"").decode("ascii", "ignore").lower().splitlines()
+        name = re.escape(picked.file.name.encode("ascii", "ignore").decode().lower())
+        sizes = "|".join(f"[0-9a-f]{{{digits}}}" for digits in HASH_DIGITS.values())
+        for candidates in ([line for line in lines if re.search(_WORD.format(name), line)], lines):
+            if len(found := set(re.findall(_WORD.format(sizes), " ".join(candidates)))) == 1:
+                return str(found.pop())
+        raise DataError(f"{picked.checksum_file.name} does not hold one MD5 or SHA checksum for this file.")
+
+
+def digest(path: Path, algorithm: str) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
+
+
+def _verify(path: Path, checksums: list[str], subject: str) -> None:
+    for expected in checksums:
+        algorithm = next(name for name, digits in HASH_DIGITS.items() if digits == len(expected))
+        if digest(path, algorithm) != expected:
+            raise DataError(f"The {algorithm.upper()} checksum does not match {subject}. Ask for the file again.")

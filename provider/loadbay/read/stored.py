@@ -1,0 +1,114 @@
+"""A reader's stored output, as documents. `outputs/stored.py` writes it.
+
+The folder holds a Parquet file for each document and table, and beside it one with each row's place. The
+manifest is written last, so an output either exists whole or not at all.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from loadbay.files.location import FileInfo, join
+from loadbay.files.workspace import scratch
+from loadbay.formats.reading import Reading
+from loadbay.options.errors import OptionError
+from loadbay.read.document import Document, Upstream
+from loadbay.read.intake import Intake
+from loadbay.read.pick import Picked
+from loadbay.records.batch import Batch
+from loadbay.records.convert.values import PLAIN
+
+MANIFEST = "_manifest.json"
+VERSION = 1
+
+
+@dataclass
+class Part:
+    """One document's share of the output."""
+
+    name: str
+    member: str
+    sha256: str
+    path: str
+    uri: str
+    date: str | None
+    encrypted: bool
+    checks: list[str]
+    upstream: dict[str, Any]
+    cursor: dict[str, Any] | None
+    values: dict[str, str | None]
+    rows: int = 0
+    files: dict[str, str] = field(default_factory=dict)
+    """By table."""
+
+
+def places_file(data_file: str) -> str:
+    folder, slash, name = data_file.rpartition("/")
+    return f"{folder}{slash}_places-{name}"
+
+
+def manifest_text(parts: list[Part], schema: Any) -> str:
+    return json.dumps({"version": VERSION, "schema": schema, "parts": [asdict(part) for part in parts]}, indent=1)
+
+
+class Stored:
+    def __init__(self, records: dict[str, Any] | str, intake: Intake) -> None:
+        uri = records if isinstance(records, str) else records.get("uri")
+        if not isinstance(uri, str):
+            raise OptionError("records must be a reader operator's output, or its uri.")
+        self.uri, self.intake = uri, intake
+        self.location = intake.locations.at(uri, "local")
+        with scratch(intake.folder) as folder:
+            manifest = json.loads(self._download(MANIFEST, folder / MANIFEST).read_bytes())
+        if manifest["version"] > VERSION:
+            raise OptionError(f"{uri} was written by a newer Loadbay. Upgrade this worker.")
+        self.schema: Any = manifest["schema"]
+        self.parts = [Part(**part) for part in manifest["parts"]]
+
+    def pick(self) -> list[Picked]:
+        dates = {part.name: datetime.fromisoformat(part.date) if part.date else None for part in self.parts}
+        return [Picked(name, FileInfo(self.uri), date) for name, date in dates.items()]
+
+    @contextmanager
+    def open(self, picked: Picked) -> Iterator[list[Document]]:
+        with scratch(self.intake.folder) as folder:
+            yield [self._document(part, picked, folder) for part in self.parts if part.name == picked.name]
+
+    def _document(self, part: Part, picked: Picked, folder: Path) -> Document:
+        files = {
+            table: [self._download(name, folder / name.replace("/", "-")) for name in (data, places_file(data))]
+            for table, data in part.files.items()
+        }
+        return Document(
+            part.name, partial(_batches, files, part.values), PLAIN, part.sha256, part.member, part.path, part.uri,
+            picked.date, part.encrypted, part.checks, upstream=Upstream(**part.upstream), cursor=part.cursor,
+        )  # fmt: skip
+
+    def _download(self, name: str, to: Path) -> Path:
+        try:
+            return self.location.download(join(self.uri, name), to)
+        except FileNotFoundError:
+            raise OptionError(
+                f"The reader's output {self.uri} is not there. Clear the reader task to write it again; with several "
+                "workers, set [loadbay] work_dir to a place that all of them reach."
+            ) from None
+
+
+def _batches(files: dict[str, list[Path]], values: dict[str, str | None], reading: Reading) -> Iterator[Batch]:
+    import pyarrow.parquet as parquet
+
+    reading.values, reading.columns_vary = values, not files
+    for table, paths in files.items():
+        with parquet.ParquetFile(paths[0]) as data, parquet.ParquetFile(paths[1]) as places:
+            for group in range(data.num_row_groups):
+                where = pl.DataFrame(places.read_row_group(group))
+                lines, roots = (where[name] if name in where.columns else None for name in ("line", "root"))
+                reading.fraction = (group + 1) / data.num_row_groups
+                yield Batch(pl.DataFrame(data.read_row_group(group)), where["number"], None, table, lines, roots)

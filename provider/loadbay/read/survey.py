@@ -1,0 +1,49 @@
+"""A first pass over documents, to learn their columns and types."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from loadbay.formats.reading import Reading
+from loadbay.options.schema import Field
+from loadbay.options.types import TEXT, Type
+from loadbay.read.document import Document
+from loadbay.records.infer import Inference
+from loadbay.records.names import Names
+
+
+class Survey:
+    def __init__(self) -> None:
+        self._tables: dict[str, Inference] = {}
+        self._refit = False
+
+    def see(self, document: Document, reading: Reading, limit: int | None = None) -> None:
+        self._refit |= document.upstream.inferred
+        seen = 0
+        for batch in document.batches(reading):
+            inference = self._tables.setdefault(batch.table, Inference(document.notation))
+            inference.see(batch.head(limit - seen) if limit else batch)
+            seen += batch.read
+            if limit and seen >= limit:
+                break
+
+    @property
+    def tables(self) -> Iterable[str]:
+        return self._tables
+
+    def types(self, table: str, *, wide: bool) -> dict[str, Type]:
+        """By source column. The empty name stands for the only table."""
+        inference = self._tables.get(table) or (None if table else next(iter(self._tables.values()), None))
+        types = inference.types(wide=wide) if inference else {}
+        if wide and self._refit:
+            return {name: replace(type_, precision=None, scale=None) for name, type_ in types.items()}
+        return types
+
+    def fields(self, table: str, declared: list[Field] | None, *, wide: bool) -> list[Field]:
+        """The declared fields, or one for each column, with a type for each that has none."""
+        types = self.types(table, wide=wide)
+        names = Names(types)
+        fields = declared or [Field.model_construct(name=name) for name in types]
+        return [
+            field if field.type else field.replace(type=str(types.get(names.find(field.source_name) or "", TEXT)))
+            for field in fields
+        ]

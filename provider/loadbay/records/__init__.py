@@ -1,0 +1,1 @@
+"""Batches of records, their conversion to types, and the inference of types."""

@@ -1,0 +1,150 @@
+"""Applies a table's mappings and the error policies to a batch."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from loadbay.options.notation import Notation
+from loadbay.options.policies import OnError
+from loadbay.options.schema import Field
+from loadbay.options.types import Type
+from loadbay.records.batch import Batch, reject_frame
+from loadbay.records.codes import Code
+from loadbay.records.convert.constraints import violations
+from loadbay.records.convert.explain import explain
+from loadbay.records.convert.patch import failed, patch
+from loadbay.records.convert.values import convert_values, plain_in
+from loadbay.records.render import as_text, only
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """How one column of the result is made."""
+
+    field: Field
+    name: str
+    """The result's name for it."""
+    type: Type
+    """The result's type, which the field's own type must then fit."""
+    source: str | None = None
+    """The batch's column. Without it or `extra`, the values are null."""
+    extra: Callable[[Batch], pl.Series] | None = None
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Converter:
+    mappings: list[Mapping]
+    notation: Notation
+    on_error: OnError
+
+    def __call__(self, batch: Batch) -> Batch:
+        """The good rows, typed, with the bad ones moved to `rejects`."""
+        adjusted = Counter(batch.adjusted)
+        columns = [_Column(batch, mapping, self, adjusted) for mapping in self.mappings]
+        frame = pl.DataFrame([column.convert() for column in columns])
+        typed = replace(batch, frame=frame, raw=batch.raw_at, plain={}, adjusted=adjusted)
+        found = [faults for column in columns for faults in column.found]
+        if not found:
+            return typed
+        reasons = pl.concat(found)
+        rejects = reject_frame(batch.identify(reasons["row"]).hstack(reasons.drop("row")))
+        is_good = pl.repeat(True, len(batch.numbers), eager=True).scatter(reasons["row"].unique().sort(), False)
+        return replace(typed.filter(is_good), rejects=pl.concat([batch.rejects, rejects]))
+
+
+class _Column:
+    """The conversion of one column of one batch."""
+
+    def __init__(self, batch: Batch, mapping: Mapping, converter: Converter, adjusted: Counter[str]) -> None:
+        self.batch, self.mapping, self.adjusted = batch, mapping, adjusted
+        self.notation, self.on_error = converter.notation, converter.on_error
+        self.plain = bool(mapping.extra) or batch.plain.get(mapping.source or "", False)
+        self.found: list[pl.DataFrame] = []
+        self.source = self._source()
+
+    def convert(self) -> pl.Series:
+        field, final = self.mapping.field, self.mapping.type
+        values = self._without_faults(self.source)
+        own = field.declared_type
+        if own is None or own == final or (own == Type(final.kind) and not final.precision and own.kind != "float"):
+            own = final
+        values = self._typed(values, own, self.plain, field.format)
+        for broken, code, message in violations(field, own, self.source, values):
+            self._reject((broken & values.is_not_null()).arg_true(), code, message)
+        if own != final:
+            values = self._typed(values, final, True, None)
+        if self.mapping.required and values.has_nulls():
+            self._require(values)
+        return values.alias(self.mapping.name)
+
+    def _source(self) -> pl.Series:
+        mapping, batch = self.mapping, self.batch
+        if mapping.extra:
+            return mapping.extra(batch)
+        if mapping.source is None or mapping.source not in batch.frame:
+            return pl.Series(dtype=pl.String).clear(len(batch.numbers))
+        values = batch.frame[mapping.source]
+        if values.dtype in (pl.Categorical, pl.Enum):
+            values = values.cast(pl.String)
+        if self.notation.null_values and values.dtype == pl.String:
+            values = only(values, ~values.is_in(self.notation.null_values).fill_null(False))
+        return values
+
+    def _without_faults(self, values: pl.Series) -> pl.Series:
+        if self.batch.faults.is_empty():
+            return values
+        faults = self.batch.faults.filter(
+            pl.col("column") == pl.lit(self.mapping.source, pl.String),
+            pl.col("number").is_in(self.batch.numbers.implode()),
+        )
+        rows = self.batch.numbers.search_sorted(faults["number"])
+        self._report(faults.select("code", "message", "value").with_columns(row=rows))
+        return patch(values, rows, values.clear(len(rows)))
+
+    def _typed(self, source: pl.Series, type_: Type, plain: pl.Series | bool, format_: str | None) -> pl.Series:
+        if isinstance(plain, pl.Series):
+            own, typed = (
+                self._typed(only(source, rows), type_, flag, format_) for rows, flag in ((~plain, False), (plain, True))
+            )
+            return typed.zip_with(plain, own)
+        notation = plain_in(self.notation) if plain else self.notation
+        values = convert_values(source, type_, notation, format_)
+        if plain and format_ and values.null_count() > source.null_count():
+            values = values.zip_with(values.is_not_null(), convert_values(source, type_, notation))
+        if values.null_count() == source.null_count():
+            return values
+        rows = failed(source, values).arg_true()
+        bad = source.gather(rows)
+        reasons = explain(bad, type_, notation, format_).with_columns(value=as_text(bad), row=rows)
+        self._report(reasons)
+        if self.on_error.truncation == "warn" and type_.kind == "text":
+            long = reasons.filter(pl.col("code") == Code.TRUNCATION.value)
+            values = patch(values, long["row"], long["value"].str.head(type_.length or 0))
+        return values
+
+    def _require(self, values: pl.Series) -> None:
+        rows = values.is_null().arg_true()
+        for reasons in self.found:
+            rows = rows.filter(~rows.is_in(reasons["row"].implode()))
+        self._reject(rows, Code.MISSING, "a required value is empty")
+
+    def _reject(self, rows: pl.Series, code: Code, message: str) -> None:
+        if len(rows):
+            reasons = pl.DataFrame({"value": as_text(self.source.gather(rows)), "row": rows})
+            self._report(reasons.with_columns(code=pl.lit(code.value), message=pl.lit(message)))
+
+    def _report(self, reasons: pl.DataFrame) -> None:
+        """Count the reasons that a policy forgives, and keep the others."""
+        for (code,), group in reasons.partition_by("code", as_dict=True).items():
+            if getattr(self.on_error, str(code), "reject") in ("warn", "null"):
+                self.adjusted[str(code)] += group.height
+                continue
+            detail = pl.lit(None, pl.String)
+            if letters := self.batch.cells.get(self.mapping.source or ""):
+                places = self.batch.numbers if self.batch.lines is None else self.batch.lines
+                detail = pl.lit(f"cell {letters}" + places.gather(group["row"]).cast(pl.String))
+            column = pl.lit(self.mapping.field.name)
+            self.found.append(group.select("row", "code", "message", "value", column=column, detail=detail))

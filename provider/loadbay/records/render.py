@@ -1,0 +1,59 @@
+"""Typed values as plain text: the one spelling that the converter reads back to the same value."""
+
+import polars as pl
+
+_FORMATS: dict[type, str] = {pl.Date: "%Y-%m-%d", pl.Time: "%H:%M:%S%.f", pl.Datetime: "%Y-%m-%d %H:%M:%S%.f"}
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Numbers with a point, dates in ISO, instants in UTC, binary in hex, nested values as JSON."""
+    dtype = values.dtype
+    if dtype == pl.String:
+        return values
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        return values.dt.convert_time_zone("UTC").dt.to_string(_FORMATS[pl.Datetime] + "+00:00")
+    if dtype.base_type() in _FORMATS:
+        return values.dt.to_string(_FORMATS[dtype.base_type()])
+    if dtype == pl.Duration:
+        return values.dt.to_string("iso")
+    if dtype == pl.Binary:
+        return values.bin.encode("hex")
+    if dtype.is_nested():
+        wrapped = _json_objects(values.to_frame("v")).str.strip_prefix('{"v":').str.strip_suffix("}")
+        return only(wrapped, values.is_not_null()).alias(values.name)
+    return values.cast(pl.String)
+
+
+def json_lines(frame: pl.DataFrame) -> pl.Series:
+    """Each row as a line of JSON, in bytes. Decimals are strings, so that no reader rounds them."""
+    return (_json_objects(frame) + "\n").cast(pl.Binary)
+
+
+def only(values: pl.Series, mask: pl.Series) -> pl.Series:
+    """The values, with null wherever `mask` is not true."""
+    return values if mask.all(ignore_nulls=False) else values.zip_with(mask.fill_null(False), values.clear(1))
+
+
+def _json_objects(frame: pl.DataFrame) -> pl.Series:
+    safe = pl.DataFrame([_for_json(column) for column in frame])
+    return safe.to_struct().struct.json_encode()
+
+
+def _for_json(values: pl.Series) -> pl.Series:
+    dtype = values.dtype
+    if isinstance(dtype, pl.Struct) and dtype.fields:
+        fields = pl.DataFrame([_for_json(column) for column in values.struct.unnest()])
+        return only(fields.to_struct(values.name), values.is_not_null())
+    if isinstance(dtype, pl.List | pl.Array):
+        items = values.cast(pl.List(dtype.inner))
+        inner = _for_json(pl.Series(dtype=dtype.inner)).dtype
+        if inner == dtype.inner and not inner.is_nested() and not inner.is_float():
+            return items
+        return items.list.eval(pl.element().map_batches(_for_json, inner, is_elementwise=True))
+    if isinstance(dtype, pl.Datetime):
+        return as_text(values).str.replace(" ", "T", literal=True)
+    # JSON has no NaN or infinity, and would silently make them null.
+    if dtype.is_float() and not values.is_finite().all():
+        return as_text(values)
+    is_native = dtype.is_integer() or dtype.is_float() or dtype in (pl.Boolean, pl.Null, pl.Struct)
+    return values if is_native else as_text(values)
