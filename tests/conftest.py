@@ -9,7 +9,7 @@ _home = tempfile.TemporaryDirectory(prefix="loadbay-airflow-")
 os.environ["AIRFLOW_HOME"] = _home.name
 os.environ["AIRFLOW__CORE__LOAD_EXAMPLES"] = "False"
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.formats.contract")
 pytest_plugins = [
     *(f"tests.servers.{path.stem}" for path in sorted(Path(__file__).with_name("servers").glob("*.py"))),
     "tests.support.airflow",

@@ -19,6 +19,17 @@ _MODULES = {
     **{f"options.formats.{kind}": [model] for kind, (model, _) in FORMATS.items()},
     "operators.data_load": ["DataLoadOperator"],
     "operators.infer_schema": ["InferSchemaOperator"],
+    "operators.read_files": ["ReadFilesOperator"],
+    "operators.flat_file_output": ["FlatFileOutputOperator"],
+    "operators.sql_reader": ["SqlReaderOperator"],
+    "operators.sql_lookup": ["SqlLookupOperator"],
+    "operators.mongo_reader": ["MongoReaderOperator"],
+    "operators.fusion_registry": ["FusionRegistryReaderOperator"],
+    "operators.script_reader": ["ScriptReaderOperator", "to_arrow", "to_pandas"],
+    "operators.random_data": ["RandomDataOperator"],
+    "operators.feed_dags": ["build_dags"],
+    "sensors.trigger_file": ["TriggerFileSensor"],
+    "triggers.file_arrived": ["FileArrivedTrigger"],
     "operators.file_readers": [f"{model}ReaderOperator" for model, _ in FORMATS.values()],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

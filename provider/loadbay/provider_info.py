@@ -2,12 +2,18 @@
 
 from typing import Any
 
+from loadbay.hooks.connection_types import CONNECTION_TYPES
+
 
 def get_provider_info() -> dict[str, Any]:
     return {
         "package-name": "airflow-provider-loadbay",
         "name": "Loadbay",
         "description": "Loads partner files into databases: exact values, exactly once, with rejects.",
+        "connection-types": CONNECTION_TYPES,
+        "task-decorators": [
+            {"name": "loadbay_source", "class-name": "loadbay.operators.source_decorator.loadbay_source"}
+        ],
         "config": {
             "loadbay": {
                 "description": "Options of the Loadbay provider.",

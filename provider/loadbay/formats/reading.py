@@ -47,6 +47,10 @@ class Reading:
     envelope: Envelope = field(default_factory=Envelope)
     values: dict[str, str | None] = field(default_factory=dict)
     """Cells and header values that were asked for by name, in plain spelling. Set before the first batch."""
+    top: list[str] = field(default_factory=list)
+    """The lines that `skip_rows` left out, with their ends."""
+    footer: list[str] = field(default_factory=list)
+    """The lines that `skip_footer` left out. They are known once the last batch has been read."""
     settled: dict[str, Any] = field(default_factory=dict)
     """Format options that the file itself decided, such as its delimiter."""
     checks: list[str] = field(default_factory=list)

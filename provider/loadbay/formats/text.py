@@ -37,10 +37,6 @@ class TextFile:
     def __init__(self, path: Path, options: TextFormat, reading: Reading) -> None:
         self.path, self.options, self.reading = path, options, reading
         self.first_line = options.skip_rows + 1
-        self.skipped: list[str] = []
-        """The lines that `skip_rows` left out."""
-        self.footer: list[str] = []
-        """The lines that `skip_footer` left out. They are known once the last block has been read."""
         self._codec = codecs.lookup(options.encoding).name.removesuffix("-sig")
         self._bom = b""
 
@@ -72,7 +68,7 @@ class TextFile:
 
     def set_header(self, text: str) -> None:
         """Open reject files with the skipped lines and this text."""
-        self.reading.envelope.head = self._bom + self.encode("".join(self.skipped) + text)
+        self.reading.envelope.head = self._bom + self.encode("".join(self.reading.top) + text)
 
     def undecodable(self, records: pl.Series) -> pl.Series:
         return records.str.contains(_STAND_INS)
@@ -130,9 +126,9 @@ class TextFile:
 
     def _without_top(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         for block in blocks:
-            if missing := self.options.skip_rows - len(self.skipped):
+            if missing := self.options.skip_rows - len(self.reading.top):
                 top = block.splitlines(keepends=True)[:missing]
-                self.skipped += [line.decode() for line in top]
+                self.reading.top += [line.decode() for line in top]
                 self.set_header("")
                 block = block[sum(map(len, top)) :]
             yield block
@@ -149,7 +145,7 @@ class TextFile:
                 end = _last_line_start(data, end)
             held = data[end:]
             yield data[:end]
-        self.footer = [line.decode() for line in held.splitlines(keepends=True) if line.strip()]
+        self.reading.footer = [line.decode() for line in held.splitlines(keepends=True) if line.strip()]
         self.reading.envelope.tail = self.encode(held.decode())
 
 

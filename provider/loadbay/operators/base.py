@@ -69,6 +69,8 @@ def _constructor(
 
 
 class OptionsMixin(metaclass=TakesOptions):
+    """Goes after the Airflow class among an operator's bases, or Airflow wraps that class's constructor twice."""
+
     models: ClassVar[tuple[type[Options], ...]] = ()
     without: ClassVar[tuple[str, ...]] = ()
     given_options: list[str]
@@ -83,7 +85,7 @@ class OptionsMixin(metaclass=TakesOptions):
         return model.parse(given | fixed)
 
 
-class LoadbayOperator(OptionsMixin, BaseOperator):
+class LoadbayOperator(BaseOperator, OptionsMixin):
     ui_color = "#d7ecf7"
     _is_working = False
 

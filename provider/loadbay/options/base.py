@@ -1,6 +1,7 @@
 """The base of all option models: names are checked at once, values once templates are rendered."""
 
 import difflib
+import operator
 import os
 import re
 import warnings
@@ -83,10 +84,13 @@ def plain(value: Any) -> Any:
     """Turn models into dicts and paths into text: Airflow renders and stores only plain containers."""
     if isinstance(value, Options):
         return value.given()
+    # Airflow knows a mapped task's data by its identity, and would render a copy as a template.
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        items = {key: plain(item) for key, item in value.items()}
+        return value if all(map(operator.is_, items.values(), value.values())) else items
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        listed = [plain(item) for item in value]
+        return value if isinstance(value, list) and all(map(operator.is_, listed, value)) else listed
     if isinstance(value, os.PathLike) or hasattr(type(value), "storage_options"):
         return str(value)
     return value

@@ -14,6 +14,18 @@ from loadbay.options.notation import Notation
 
 FORMATS: dict[str, tuple[str, tuple[str, ...]]] = {
     "csv": ("Csv", (".csv", ".tsv", ".tab", ".psv", ".txt")),
+    "fixed": ("Fixed", (".fwf", ".ach")),
+    "excel": ("Excel", (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")),
+    "xml": ("Xml", (".xml",)),
+    "json": ("Json", (".json",)),
+    "jsonl": ("Jsonl", (".jsonl", ".ndjson")),
+    "rss": ("Rss", (".rss", ".atom")),
+    "sdmx": ("Sdmx", (".sdmx",)),
+    "keyvalue": ("KeyValue", ()),
+    "regex": ("Regex", ()),
+    "parquet": ("Parquet", (".parquet", ".arrow", ".arrows", ".feather", ".ipc")),
+    "dbf": ("Dbf", (".dbf",)),
+    "access": ("Access", (".mdb", ".accdb")),
 }
 """Each kind's option model, in `options/formats/<kind>.py`, and its extensions. Its reader is `formats/<kind>`."""
 
