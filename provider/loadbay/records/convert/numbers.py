@@ -36,7 +36,7 @@ def to_integer(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
     dtype = integer_dtype(type_)
 
     def spelled(rest: pl.Series) -> pl.Series:
-        return _unpadded(rest, notation).cast(dtype, strict=False)
+        return _unpadded(rest, notation, 0).cast(dtype, strict=False)
 
     values = first_of(text, lambda every: every.cast(dtype, strict=False), spelled, worth=NUMBER_LIKE)
     return only(values, values.is_between(*type_.bounds)) if type_.bounds else values
@@ -59,7 +59,7 @@ def to_decimal(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
     def spelled(rest: pl.Series) -> pl.Series:
         return exact(plain_number(rest, notation))
 
-    return first_of(text, quick, spelled, lambda rest: exact(_unpadded(rest, notation)), worth=NUMBER_LIKE)
+    return first_of(text, quick, spelled, lambda rest: exact(_unpadded(rest, notation, scale)), worth=NUMBER_LIKE)
 
 
 def to_float(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
@@ -105,10 +105,10 @@ def plain_number(text: pl.Series, notation: Notation) -> pl.Series:
     return first_of(text, lambda every: if_plain(_with_point(every, notation)), spelled, worth=NUMBER_LIKE)
 
 
-def _unpadded(text: pl.Series, notation: Notation) -> pl.Series:
+def _unpadded(text: pl.Series, notation: Notation, scale: int) -> pl.Series:
     """Plain numbers without the zeros that end their fraction."""
-    if not (notation.decimal or notation.thousands):
-        # Where three decimals do not fit, 2.500 is as likely to be two and a half thousand.
+    if not (scale or notation.decimal or notation.thousands):
+        # In a column of whole numbers, 2.000 is as likely to be two thousand as two.
         text = only(text, ~text.str.contains(whole(POINT_OR_THOUSANDS)))
     return plain_number(text, notation).str.replace(r"\.0+\z|(\.[0-9]*[1-9])0+\z", "$1")
 
