@@ -1,5 +1,6 @@
 """Stores what a reader read, for a later task. `read/stored.py` describes the folder."""
 
+import hashlib
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import asdict
@@ -14,6 +15,7 @@ from loadbay.options.errors import OptionError
 from loadbay.outputs.parquet import ParquetFile
 from loadbay.outputs.reader import Reader
 from loadbay.read.document import Document, Upstream
+from loadbay.read.intake import digest
 from loadbay.read.stored import MANIFEST, Part, manifest_text, places_file
 from loadbay.records.ahead import ahead
 
@@ -59,6 +61,7 @@ def _store_part(reader: Reader, document: Document, uri: str, index: int) -> Par
                     files[target].write(frame)
         for target, file in files.items():
             reader.intake.locations.at(uri, "local").upload(file.path, join(uri, target))
+        sha256 = document.sha256 or _identity(document.name, [files[name] for name in names.values()])
     if len(reader.reports) <= index:
         return None
     report = reader.reports[-1]
@@ -67,7 +70,12 @@ def _store_part(reader: Reader, document: Document, uri: str, index: int) -> Par
         report.rejected, report.filtered, report.rejects_uri, roots, inferred, bool(reader.options.limit)
     )
     return Part(
-        document.name, document.member, document.sha256, document.path, document.uri,
+        document.name, document.member, sha256, document.path, document.uri,
         document.date.isoformat() if document.date else None, document.encrypted, report.checks, asdict(upstream),
-        document.cursor, report.values, report.loaded, names,
+        document.cursor, report.values, report.loaded, names, document.notation.timezone,
     )  # fmt: skip
+
+
+def _identity(origin: str, files: list[ParquetFile]) -> str:
+    """What stands in for a file's hash. Another run's equal rows are new rows; this run's are a repeat."""
+    return hashlib.sha256(" ".join([origin, *(digest(file.path, "sha256") for file in files)]).encode()).hexdigest()

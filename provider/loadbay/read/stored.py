@@ -47,6 +47,7 @@ class Part:
     rows: int = 0
     files: dict[str, str] = field(default_factory=dict)
     """By table."""
+    timezone: str | None = None
 
 
 def places_file(data_file: str) -> str:
@@ -86,8 +87,9 @@ class Stored:
             table: [self._download(name, folder / name.replace("/", "-")) for name in (data, places_file(data))]
             for table, data in part.files.items()
         }
+        notation = PLAIN.model_copy(update={"timezone": part.timezone})
         return Document(
-            part.name, partial(_batches, files, part.values), PLAIN, part.sha256, part.member, part.path, part.uri,
+            part.name, partial(_batches, files, part.values), notation, part.sha256, part.member, part.path, part.uri,
             picked.date, part.encrypted, part.checks, upstream=Upstream(**part.upstream), cursor=part.cursor,
         )  # fmt: skip
 
