@@ -1,12 +1,15 @@
 """A first pass over documents, to learn their columns and types."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 
 from loadbay.formats.reading import Reading
 from loadbay.options.schema import Field
 from loadbay.options.types import TEXT, Type
 from loadbay.read.document import Document
+from loadbay.records.ahead import ahead
+from loadbay.records.batch import Batch
 from loadbay.records.infer import Inference
 from loadbay.records.names import Names
 
@@ -19,12 +22,18 @@ class Survey:
     def see(self, document: Document, reading: Reading, limit: int | None = None) -> None:
         self._refit |= document.upstream.inferred
         seen = 0
-        for batch in document.batches(reading):
-            inference = self._tables.setdefault(batch.table, Inference(document.notation))
-            inference.see(batch.head(limit - seen) if limit else batch)
-            seen += batch.read
-            if limit and seen >= limit:
-                break
+        with closing(ahead(document.batches(reading))) as batches:
+            for batch in batches:
+                self.take(batch.head(limit - seen) if limit else batch, document)
+                seen += batch.read
+                if limit and seen >= limit:
+                    break
+
+    def take(self, batch: Batch, document: Document) -> None:
+        self.inference(batch.table, document).see(batch)
+
+    def inference(self, table: str, document: Document) -> Inference:
+        return self._tables.setdefault(table, Inference(document.notation))
 
     @property
     def tables(self) -> Iterable[str]:

@@ -1,6 +1,7 @@
 """Lossless inference: the narrowest kind that holds every value of a column, seen over the whole input."""
 
 from dataclasses import dataclass, field
+from typing import cast
 
 import polars as pl
 
@@ -8,19 +9,14 @@ from loadbay.options.notation import Notation
 from loadbay.options.types import MAX_PRECISION, TEXT, Kind, Type
 from loadbay.records.batch import Batch
 from loadbay.records.convert import convert_values, type_of
-from loadbay.records.convert.numbers import plain_number
+from loadbay.records.convert.numbers import POINT_OR_THOUSANDS, plain_number
 from loadbay.records.convert.patch import whole
 from loadbay.records.convert.values import plain_in
 
 _KINDS: tuple[Kind, ...] = ("integer", "decimal", "boolean", "date", "timestamp", "timestamptz", "time")
-# Zip codes, phone numbers and codes such as 1E5 or 12- would not print back as they were written.
-_NOT_A_NUMBER = r"\A\s*(?:-?0[0-9]|[+(]|-0\z)|[-+.,]\s*\z|[0-9] [0-9]|\A\s*[0-9]+[eE][0-9]+\z"
-_NEVER = {
-    "integer": _NOT_A_NUMBER + r"|[eE]",
-    "decimal": _NOT_A_NUMBER,
-    "boolean": whole(r"\s*[01tfynTFYN]\s*"),
-    "date": ":",
-}
+_WIDER: dict[Kind, Kind] = {"integer": "decimal", "date": "timestamp"}
+"""Kinds that hold every value of another."""
+_INTEGER_DIGITS = 19
 
 
 @dataclass
@@ -30,6 +26,8 @@ class _Evidence:
     has_text: bool = False
     digits: int = 1
     scale: int = 0
+    may_be_thousands: bool | None = None
+    """Every point so far stood as in 2.500."""
 
 
 class Inference:
@@ -66,11 +64,20 @@ class Inference:
             return
         notation = plain_in(self.notation) if plain else self.notation
         evidence.has_text = True
-        evidence.kinds = [k for k in evidence.kinds if _holds(k, text.head(16), notation) and _holds(k, text, notation)]
-        if "decimal" in evidence.kinds:
-            parts = plain_number(text, notation).str.strip_prefix("-").str.split_exact(".", 1).struct.unnest()
-            digits, scale = parts.select(pl.all().str.len_bytes().max().fill_null(0)).row(0)
-            evidence.digits, evidence.scale = max(evidence.digits, digits), max(evidence.scale, scale)
+        passed: list[Kind] = []
+        for kind in evidence.kinds:
+            is_implied = any(_WIDER.get(narrower) == kind for narrower in passed)
+            if is_implied or (holds(kind, text.head(16), notation) and holds(kind, text, notation)):
+                passed.append(kind)
+        evidence.kinds = passed
+        if "integer" in passed:
+            evidence.digits = max(evidence.digits, _INTEGER_DIGITS)
+        elif "decimal" in passed:
+            _measure(evidence, plain_number(text, notation), is_settled=bool(notation.decimal or notation.thousands))
+
+    def doubts(self) -> list[str]:
+        """The columns that are text only because their point could be a thousands mark."""
+        return [name for name, seen in self._columns.items() if seen.may_be_thousands and seen.kinds[:1] == ["decimal"]]
 
     def _type(self, evidence: _Evidence, wide: bool) -> Type:
         if evidence.typed:
@@ -78,26 +85,42 @@ class Inference:
         if not evidence.has_text or not evidence.kinds:
             return TEXT
         kind = evidence.kinds[0]
-        if kind == "integer" and evidence.scale:
-            kind = "decimal"
+        if kind == "decimal" and evidence.may_be_thousands:
+            return TEXT
         if kind != "decimal" or wide or evidence.digits + evidence.scale > MAX_PRECISION:
             return Type(kind)
         return Type("decimal", precision=MAX_PRECISION, scale=evidence.scale)
 
 
-def _holds(kind: Kind, text: pl.Series, notation: Notation) -> bool:
-    never = _NEVER.get(kind)
-    if notation.thousands == " " and never:
-        never = never.replace("|[0-9] [0-9]", "")
-    if kind == "boolean" and {"true_values", "false_values"} & notation.model_fields_set:
-        never = None
-    if kind in ("date", "timestamp", "timestamptz") and not (notation.date_format or notation.timestamp_format):
-        never = "|".join(filter(None, [never, whole("[0-9]+")]))
-    if never and text.str.contains(never).any():
+def holds(kind: Kind, text: pl.Series, notation: Notation) -> bool:
+    """Every value converts, and nothing is lost by it."""
+    if (never := _never(kind, notation)) and text.str.contains(never).any():
         return False
     if kind == "timestamp":
         notation = notation.model_copy(update={"timezone": None})
     return not convert_values(text, Type(kind), notation).has_nulls()
+
+
+def _never(kind: Kind, notation: Notation) -> str | None:
+    """Values that would convert, but are more likely something else."""
+    if kind in ("integer", "decimal"):
+        # Zip codes, phone numbers and codes such as 1E5 or 12- would not print back as they were written.
+        codes = [r"\s*(?:-?0[0-9]|[+(]).*", "-0", r".*[-+.,]\s*", r"\s*[0-9]+[eE][0-9]+"]
+        codes += [] if notation.thousands == " " else [".*[0-9] [0-9].*"]
+        return whole("|".join(codes + [f".*[eE{notation.decimal_mark}].*"] * (kind == "integer")))
+    if kind == "boolean":
+        return None if {"true_values", "false_values"} & notation.model_fields_set else whole(r"\s*[01tfynTFYN]\s*")
+    has_format = notation.date_format or notation.timestamp_format
+    return "|".join([":"] * (kind == "date") + [whole("[0-9]+")] * (not has_format)) or None
+
+
+def _measure(evidence: _Evidence, numbers: pl.Series, is_settled: bool) -> None:
+    size, point = numbers.str.len_bytes().cast(pl.Int64), numbers.str.find(".", literal=True).cast(pl.Int64)
+    evidence.digits = max(evidence.digits, cast(int, point.zip_with(point.is_not_null(), size).max()))
+    evidence.scale = max(evidence.scale, cast(int, (size - point - 1).max() or 0))
+    if not is_settled and evidence.may_be_thousands is not False and point.count():
+        pointed = numbers.filter(point.is_not_null())
+        evidence.may_be_thousands = bool(pointed.str.contains(whole(POINT_OR_THOUSANDS)).all())
 
 
 def _common(types: set[Type]) -> Type:

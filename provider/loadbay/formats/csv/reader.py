@@ -71,14 +71,15 @@ def _header(file: _CsvFile, top: bytes, options: Csv, reading: Reading) -> Heade
     text = top[: top.find(b"\n", _HEADER_BYTES) + 1 or None].decode()
     first = pl.Series([re.split("[\r\n]", text.lstrip(), maxsplit=1)[0]])
     if options.header != "none" and (file.undecodable(first).any() or "\0" in first[0]):
-        raise DataError(f"line {file.first_line}: {file.encoding_advice}.")
+        likely = "utf-16" if "\0" in first[0] else "cp1252"
+        raise DataError(f"line {file.first_line}: {file.encoding_advice}.", suggestion={"encoding": likely})
     header = find_header(text, file.first_line, grammars, options, reading.table())
     if header is None:
         return None
     if len(header.names) > reading.limits.columns:
         raise DataError(f"The header has {len(header.names):,} columns. Check the delimiter, or raise limits.columns.")
     if file.undecodable(pl.Series(header.names)).any():
-        raise DataError(f"The header cannot be read: {file.encoding_advice}.")
+        raise DataError(f"The header cannot be read: {file.encoding_advice}.", suggestion={"encoding": "cp1252"})
     header.names = file.restore(pl.Series(header.names)).to_list()
     file.set_header(file.restore(pl.Series([header.text]))[0])
     reading.settled["delimiter"] = options.delimiter or header.grammar.delimiter

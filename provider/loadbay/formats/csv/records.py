@@ -12,6 +12,7 @@ from loadbay.records.batch import numbered
 from loadbay.records.convert.patch import whole
 
 _LINE_END = r"\r\n?|\n"
+_LONGEST_TAIL = 100
 
 
 @dataclass
@@ -63,8 +64,8 @@ class Cutter:
         pieces = as_series(data).str.extract_all(f"{grammar.record}|{open_end}{LINE}").explode()
         last = pieces.tail(1)
         if is_last or not last.str.contains(whole(grammar.unfinished)).any():
-            return self._without_strays(pieces), b""
-        pieces, rest = self._without_strays(pieces.head(-1)), last.cast(pl.Binary)[0]
+            return self._mended(pieces), b""
+        pieces, rest = self._mended(pieces.head(-1)), last.cast(pl.Binary)[0]
         if len(rest) <= self.reading.limits.record_size:
             return pieces, rest
         lines = split_lines(rest)
@@ -73,6 +74,35 @@ class Cutter:
             raise too_long(self.reading, f"The record that starts on line {line + before}")
         others, rest = self._by_record(rest[len(lines[0].encode()) :], line, is_last)
         return pl.concat([pieces, lines.head(1), others]), rest
+
+    def _mended(self, pieces: pl.Series) -> pl.Series:
+        return self._with_tails(self._without_strays(pieces))
+
+    def _with_tails(self, pieces: pl.Series) -> pl.Series:
+        """Keep a badly closed value of several lines in one piece, so that its tail cannot pass for a record."""
+        grammar = self.grammar
+        opened = pieces.str.contains(whole(grammar.unfinished)).arg_true() if grammar.quote else []
+        short = [at for at in opened if pieces[at].count(grammar.delimiter) < self.width - 1]
+        if not short:
+            return pieces
+        text: list[str | None] = pieces.to_list()
+        for at in short:
+            tail = self._tail(text[at + 1 : at + _LONGEST_TAIL]) if text[at] else []
+            if tail:
+                text[at : at + len(tail) + 1] = [f"{text[at]}{''.join(tail)}", *[None] * len(tail)]
+        return pl.Series(text, dtype=pl.String).drop_nulls()
+
+    def _tail(self, following: list[str | None]) -> list[str]:
+        """The lines up to a quote that closes a value, unless a whole record or an opening quote comes first."""
+        lines = []
+        for line in filter(None, following):
+            lines.append(line)
+            before, quote, _ = line.partition(self.grammar.quote or "")
+            if quote:
+                return lines if before.rpartition(self.grammar.delimiter)[2].strip() else []
+            if len(self.grammar.split(line) or ()) == self.width:
+                break
+        return []
 
     def _without_strays(self, pieces: pl.Series) -> pl.Series:
         """Undo records of the wrong width that only arose because a later quote closed a stray one."""
