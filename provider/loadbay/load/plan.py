@@ -106,7 +106,7 @@ def plan(files: dict[str, tuple[Picked, list[Document]]], history: History, feed
             "Set version_field, or load it on purpose with replay, or dismiss it."
         )
     for document in documents:
-        _check_cursor(document, history)
+        _check_cursor(document, history, feed)
     if feed.mode == "replace":
         return _snapshot(files, list(new), history, feed)
     return Step(documents) if feed.mode == "upsert" else _appended(documents, history, feed)
@@ -132,7 +132,11 @@ def _is_loaded(name: str, documents: list[Document], history: History) -> bool:
     return any({(entry.member, entry.sha256) for entry in last} == content for last in lasts)
 
 
-def _check_cursor(document: Document, history: History) -> None:
+def _check_cursor(document: Document, history: History, feed: Feed) -> None:
+    if document.cursor and document.cursor.get("overlaps") and feed.mode == "append":
+        raise OptionError("The reader has cursor_overlap, so it sends rows again. Use mode='upsert', or remove it.")
+    if document.cursor and feed.mode == "replace":
+        raise OptionError("The reader is incremental, so replace would keep only its new rows. Use append or upsert.")
     if document.cursor and history.cursor(document.cursor["name"]) != document.cursor["before"]:
         raise OptionError(
             f"{document.name} was read from a cursor mark that another load has since moved, so some of its rows "
@@ -157,6 +161,9 @@ def _appended(documents: list[Document], history: History, feed: Feed) -> Step:
             raise DataError(
                 "This name was loaded before with other content, so appending it could double rows. "
                 "Send only the new rows under a new name; if each version holds only new rows, set allow_same_name."
+                if feed.records is None
+                else "The reader's output under this name was loaded before with other rows, so appending it could "
+                "double some. Start a new DAG run, use upsert, or set allow_same_name if the rows are all new."
             )
         step.load.append(document)
     return step

@@ -36,6 +36,17 @@ class Session:
         if self.ledger.count(self.tables.target) != len(self.history.every):
             self.history = History(self.ledger.entries(self.tables.target), self.feed.name)
 
+    def tables_are_empty(self) -> bool:
+        return all(not table.exists or self.db.is_empty(table) for table in self.tables.tables.values())
+
+    def reset(self) -> None:
+        """Void the ledger's entries for tables that no longer hold their rows."""
+        with self.db.transaction():
+            self.lock(exclusive=True)
+            if self.tables_are_empty():
+                self.ledger.add(entry := self.entry("reset"))
+                self.history.add(entry)
+
     def entry(self, status: str, picked: Picked | None = None) -> Entry:
         entry = Entry(self.tables.target, self.feed.name, status, run=self.run.key, attempt=self.run.attempt)
         entry.sequence = self.history.next_sequence

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loadbay.files.workspace import scratch
 from loadbay.load import plan
+from loadbay.load.drift import drift
 from loadbay.load.ledger import ClaimLost, Entry
 from loadbay.load.new_table import new_columns
 from loadbay.load.overlap import Opening
@@ -105,12 +106,14 @@ class Transaction:
             self.reports.append(report := FileReport(document.label, "failed", load_id=entry.load_id))
             with scratch(folder) as own_folder:
                 self._write(document, entry, report, own_folder, is_first=not at)
-            report.deleted = 0 if at else deleted
+            report.status, report.deleted = "loaded", 0 if at else deleted
         loaded = sum(report.loaded for report in self.reports)
         if loaded * 2 < deleted and not session.feed.allow_shrink:
+            if len(claimed) == 1:
+                self.reports[-1].status = "failed"
             raise DataError(f"It would leave {loaded:,} of {deleted:,} rows. If the file is whole, set allow_shrink.")
         for (_, entry), report in zip(claimed, self.reports[-len(claimed) :], strict=True):
-            report.status, report.seconds = "loaded", dict(session.progress.seconds)
+            report.seconds, report.drift = dict(session.progress.seconds), drift(report, session.history)
             entry.note(report=report.as_dict(), extra_columns=list(session.feed.extra_columns))
             counts = [f"records_{count}" for count in ("read", "loaded", "rejected", "filtered")]
             for name in counts:

@@ -23,6 +23,8 @@ class Upstream:
     """The types were fitted to these values, so a new table gets wider ones."""
     partial: bool = False
     """It was read with a `limit`, so it must never be recorded as loaded."""
+    types: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By table and column, the types that a schema or the source declared. A new table keeps them."""
 
 
 @dataclass

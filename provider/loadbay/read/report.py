@@ -31,6 +31,8 @@ class FileReport:
     schema: list[dict[str, str]] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     """The source's columns that were not taken."""
+    drift: list[str] = field(default_factory=list)
+    """How its columns differ from those of the feed's last file."""
     values: dict[str, str | None] = field(default_factory=dict)
     checks: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -77,6 +79,8 @@ class FileReport:
             lines += [f"rejected records: {self.rejects_uri}", f"reasons: {self.reasons_uri}"]
         if self.left_out:
             lines.append(f"columns left out: {listed(self.left_out)}")
+        if self.drift:
+            lines.append(f"since the last file: {'; '.join(self.drift)}")
         if self.adjusted:
             lines.append("by policy: " + ", ".join(f"{count:,} x {code}" for code, count in self.adjusted.items()))
         return lines + self.notes

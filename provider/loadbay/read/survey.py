@@ -18,9 +18,11 @@ class Survey:
     def __init__(self) -> None:
         self._tables: dict[str, Inference] = {}
         self._refit = False
+        self._declared: dict[str, dict[str, str]] = {}
 
     def see(self, document: Document, reading: Reading, limit: int | None = None) -> None:
         self._refit |= document.upstream.inferred
+        self._declared |= document.upstream.types
         seen = 0
         with closing(ahead(document.batches(reading))) as batches:
             for batch in batches:
@@ -41,8 +43,9 @@ class Survey:
 
     def types(self, table: str, *, wide: bool) -> dict[str, Type]:
         """By source column. The empty name stands for the only table."""
-        inference = self._tables.get(table) or (None if table else next(iter(self._tables.values()), None))
-        types = inference.types(wide=wide) if inference else {}
+        table = table if table in self._tables else table or next(iter(self._tables), "")
+        types = self._tables[table].types(wide=wide) if table in self._tables else {}
+        types |= {name: Type.parse(text) for name, text in self._declared.get(table, {}).items()}
         if wide and self._refit:
             return {name: replace(type_, precision=None, scale=None) for name, type_ in types.items()}
         return types
