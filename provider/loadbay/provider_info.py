@@ -11,6 +11,7 @@ def get_provider_info() -> dict[str, Any]:
         "name": "Loadbay",
         "description": "Loads partner files into databases: exact values, exactly once, with rejects.",
         "connection-types": CONNECTION_TYPES,
+        "extra-links": ["loadbay.ui.links.LoadbayLink"],
         "task-decorators": [
             {"name": "loadbay_source", "class-name": "loadbay.operators.source_decorator.loadbay_source"}
         ],
@@ -25,6 +26,13 @@ def get_provider_info() -> dict[str, Any]:
                         "type": "string",
                         "example": "s3://aws_default@bucket/loadbay",
                         "default": "{AIRFLOW_HOME}/loadbay",
+                    },
+                    "work_dir_days": {
+                        "description": "The whole days for which a reader's output stays in work_dir. 0 keeps it.",
+                        "version_added": "0.1.0",
+                        "type": "integer",
+                        "example": "30",
+                        "default": "7",
                     },
                 },
             }

@@ -3,8 +3,9 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass
@@ -15,18 +16,33 @@ class Progress:
     rejected: int = 0
     fraction: float = 0
     seconds: dict[str, float] = field(default_factory=dict)
-    """The current file's time in each stage."""
+    """The current file's time in each stage, less that of the stages inside it."""
+    outcome: Callable[[], dict[str, Any]] = dict
+    """The work sets it, to give its result so far. That is all there is when it raises."""
+    cancel: Callable[[], object] = lambda: None
+    """The work sets it, to stop its running statement from another thread."""
+    around: Callable[[str], AbstractContextManager[object]] = nullcontext
+    """The watcher sets it, to wrap each stage."""
+    _since: float = field(default_factory=time.monotonic)
 
     def start(self, file: str) -> None:
-        self.file, self.records, self.rejected, self.fraction, self.seconds = file, 0, 0, 0, {}
+        self.file, self.step, self.records, self.rejected, self.fraction, self.seconds = file, "", 0, 0, 0, {}
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        self.step, started = name, time.monotonic()
-        try:
-            yield
-        finally:
-            self.seconds[name] = round(self.seconds.get(name, 0) + time.monotonic() - started, 3)
+        outer = self.step
+        with self.around(name):
+            self._switch(name)
+            try:
+                yield
+            finally:
+                self._switch(outer)
+
+    def _switch(self, step: str) -> None:
+        now = time.monotonic()
+        if self.step:
+            self.seconds[self.step] = round(self.seconds.get(self.step, 0) + now - self._since, 3)
+        self.step, self._since = step, now
 
     @contextmanager
     def watched(self, seconds: float, show: Callable[["Progress"], object]) -> Iterator[None]:
@@ -47,4 +63,5 @@ class Progress:
 
     def __str__(self) -> str:
         share = f" ({self.fraction:.0%})" if self.fraction else ""
-        return f"{self.file}: {self.step}, {self.records:,} records read{share}, {self.rejected:,} rejected"
+        where = ": ".join(filter(None, [self.file, self.step])) or "starting"
+        return f"{where}, {self.records:,} records read{share}, {self.rejected:,} rejected"

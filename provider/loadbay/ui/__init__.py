@@ -1,0 +1,1 @@
+"""The pages in Airflow's UI, and what tasks store for them."""
