@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "options.errors": ["DataError", "LoadbayError", "OptionError", "PermanentError", "ServiceError", "TransientError"],
     "options.feed": ["Archive", "Backup", "Feed", "Staging"],
+    "options.formats.totals": ["ControlTotal"],
     "options.input": ["Pgp"],
     "options.policies": ["Limits", "OnError", "Rejects"],
     "options.schema": ["Field"],
@@ -32,6 +33,7 @@ _MODULES = {
     "triggers.file_arrived": ["FileArrivedTrigger"],
     "operators.file_readers": [f"{model}ReaderOperator" for model, _ in FORMATS.values()],
 }
+_MODULES["options.formats.fixed"].append("RecordType")
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from loadbay.options.errors import OptionError
-from loadbay.options.feed import read_definition
+from loadbay.options.feed import feed_options
 
 PathArgument = Annotated[str | None, Argument(help="A file, a folder or a URL.", show_default=False)]
 Format = Annotated[str | None, Option("--format", metavar="KIND|JSON", help="The format and its options.")]
@@ -24,7 +24,7 @@ def definition(
     feed: Path | None, path: str | None, file_format: str | None, rejects: str | None = None, **others: Any
 ) -> dict[str, Any]:
     """A feed file's options, overruled by those on the command line."""
-    options = read_definition(feed) if feed else {}
+    options = feed_options(feed) if feed else {}
     if path is not None:
         if "://" not in path and not Path(path).exists() and not options.get("source_conn_id"):
             raise OptionError(f"{path} does not exist.")

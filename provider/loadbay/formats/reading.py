@@ -5,6 +5,7 @@ from typing import Any
 
 from loadbay.options.policies import Limits, OnError
 from loadbay.options.schema import Field
+from loadbay.options.types import Type
 
 
 @dataclass
@@ -15,6 +16,8 @@ class Wanted:
     """The schema. A reader names its columns by `Field.source_name`, and may leave all others out."""
     columns: list[str] = field(default_factory=list)
     """With no schema, the destination's column names."""
+    types: dict[str, Type] = field(default_factory=dict)
+    """The destination's column types, by name."""
 
     @property
     def names(self) -> list[str]:
@@ -39,6 +42,8 @@ class Reading:
     """By table. A file's only table has the empty name."""
     on_error: OnError = field(default_factory=OnError)
     limits: Limits = field(default_factory=Limits)
+    taken: list[str] = field(default_factory=list)
+    """The tables that a load takes by name. Empty where all are."""
 
     # The reader fills in the rest.
     columns_vary: bool = False

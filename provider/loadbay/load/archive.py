@@ -104,7 +104,7 @@ class Archiver:
             if self._needed_by[side.path] or not side.is_same(source.stat(side.path)):
                 continue
             if errand.to:
-                self._move(source, side, join(errand.to.rpartition("/")[0], side.name), errand)
+                self._move(source, side, _beside(side, errand.file, errand.to), errand)
             else:
                 source.delete(side.path)
 
@@ -151,3 +151,10 @@ class Archiver:
             total += copy.size
             if at and (at >= options.keep or (options.quota is not None and total > options.quota)):
                 location.delete(copy.path)
+
+
+def _beside(side: FileInfo, file: FileInfo, to: str) -> str:
+    """A side file follows its data file's change of name, so that the two can be told to belong together."""
+    folder, _, name = to.rpartition("/")
+    old, new = file.name.partition(".")[0], name.partition(".")[0]
+    return join(folder, new + side.name.removeprefix(old) if side.name.startswith(f"{old}.") else side.name)

@@ -28,6 +28,7 @@ def record_failure(
             report = replace(
                 culprit, message=message, loaded=0, inserted=0, updated=0, unchanged=0, superseded=0, deleted=0
             )
+        report.uri = report.uri or (session.intake.location(picked).uri(picked.file.path) if path else "")
         report.seconds = dict(session.progress.seconds)
         recorded.append((report, _entry(session, picked, path, report, is_blameless)))
     with session.db.transaction():

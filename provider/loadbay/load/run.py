@@ -47,6 +47,7 @@ def load(
         if feed.dry_run:
             stack.enter_context(db.rehearsal())
         loader = _Loader(Session(feed, run or plan.Run(), db, intake))
+        intake.progress.outcome, intake.progress.cancel = loader.result.as_dict, db.cancel
         loader.run()
         if announce:
             announce(loader.result)

@@ -141,7 +141,7 @@ class Feed(Input):
     @classmethod
     def from_file(cls, path: Path, **overrides: Any) -> Self:
         """Read a YAML or JSON feed file."""
-        return cls.parse(read_definition(path) | overrides)
+        return cls.parse(feed_options(path) | overrides)
 
     @property
     def tables(self) -> dict[str, str]:
@@ -164,6 +164,11 @@ class Feed(Input):
 
 
 _CHANGE_BY_RUN = {"path", "records", "file_pattern", "archive", "dry_run", "replay", "destination_conn_id"}
+
+
+def feed_options(path: Path) -> dict[str, Any]:
+    """A feed file's options, without those under `dag`, which schedule it."""
+    return {name: value for name, value in read_definition(path).items() if name != "dag"}
 
 
 def read_definition(path: Path) -> dict[str, Any]:

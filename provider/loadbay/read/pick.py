@@ -10,6 +10,7 @@ from itertools import islice
 
 from loadbay.files.location import FileInfo, Location, join
 from loadbay.options.errors import OptionError
+from loadbay.options.formats.dbf import memo_paths
 from loadbay.options.input import Pick
 from loadbay.read.connections import Locations
 from loadbay.read.pattern import NameParts, NamePattern, side_file, side_file_glob
@@ -28,6 +29,8 @@ class Picked:
     """The checksum in its name."""
     trigger: FileInfo | None = None
     checksum_file: FileInfo | None = None
+    memo: FileInfo | None = None
+    """The file that holds a DBF table's long texts."""
     waits_for: str | None = None
     """Why it cannot be taken yet, such as `has no .ok`."""
     conn_id: str | None = None
@@ -37,7 +40,7 @@ class Picked:
 
     @property
     def side_files(self) -> list[FileInfo]:
-        return list({file.path: file for file in (self.checksum_file, self.trigger) if file}.values())
+        return list({file.path: file for file in (self.memo, self.checksum_file, self.trigger) if file}.values())
 
 
 @dataclass
@@ -125,9 +128,10 @@ class Picker:
     def _add_folder(self, listing: Listing, location: Location, folder: str) -> None:
         found = dict(self._walk(location, folder))
         by_path = {file.path: file for file in found.values()}
+        memos = {memo for path in by_path for memo in memo_paths(path)}
         picked = []
         for name, file in found.items():
-            if self._is_side_file(name) or any(fnmatchcase(file.name, glob) for glob in _OURS):
+            if file.path in memos or self._is_side_file(name) or any(fnmatchcase(file.name, glob) for glob in _OURS):
                 continue
             if name.lower().endswith(_UNFINISHED) and self._wanted(name.rpartition(".")[0]):
                 picked.append(replace(self.named(name, file), waits_for="is being uploaded"))
@@ -166,14 +170,14 @@ class Picker:
             find(side_file(template, data.path)) if template else None
             for template in (options.trigger_file, options.checksum_file)
         )
-        waits_for = None
+        memo, waits_for = next(filter(None, map(find, memo_paths(data.path))), None), None
         if options.trigger_file and trigger is None:
             waits_for = f"has no {_ending(options.trigger_file)}"
         elif options.checksum_file and checksum is None:
             waits_for = f"has no {_ending(options.checksum_file)}"
         elif trigger and trigger.modified and data.modified and trigger.modified < data.modified:
             waits_for = f"is newer than its {_ending(options.trigger_file or '')}"
-        return replace(picked, trigger=trigger, checksum_file=checksum, waits_for=waits_for)
+        return replace(picked, trigger=trigger, checksum_file=checksum, memo=memo, waits_for=waits_for)
 
     def _settle(self, listing: Listing, needs_settling: Callable[[Picked], bool]) -> None:
         """Wait until the youngest file is old enough, and hold back those that changed meanwhile."""

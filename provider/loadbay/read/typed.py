@@ -26,9 +26,9 @@ from loadbay.records.names import listed
 def new_reading(options: Input, schemas: Schemas, targets: dict[str, Target] | None = None) -> Reading:
     wanted = {table: Wanted(fields) for table, fields in schemas.items()}
     for table, target in (targets or {}).items():
-        columns = [column.name for column in target.columns or ()]
-        wanted.setdefault(table, Wanted(columns=columns))
-    return Reading(wanted, options.on_error, options.limits)
+        types = {column.name: column.type for column in target.columns or ()}
+        wanted.setdefault(table, Wanted(columns=list(types))).types = types
+    return Reading(wanted, options.on_error, options.limits, [table for table in targets or () if table])
 
 
 class TypedRead:

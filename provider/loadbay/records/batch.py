@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from loadbay.options.types import Type
 from loadbay.records.codes import Code
 from loadbay.records.render import json_lines
 
@@ -70,6 +71,10 @@ class Batch:
     """By column, the rows whose text was a typed value, to which the source's notation does not apply."""
     cells: dict[str, str] = field(default_factory=dict)
     """By column, its letters in the worksheet."""
+    types: dict[str, Type] = field(default_factory=dict)
+    """By column, the type of text that is JSON: `list`, `record` or `json`."""
+    shown_digits: int | None = None
+    """The plain numbers are floats, of which their source shows this many digits. The rest is noise of arithmetic."""
     filtered: int = 0
     """The records that the format's options left out."""
     adjusted: Counter[str] = field(default_factory=Counter)

@@ -42,8 +42,8 @@ class Inference:
             evidence = self._columns.setdefault(values.name, _Evidence())
             if values.dtype == pl.Null:
                 continue
-            if values.dtype != pl.String:
-                evidence.typed.add(type_of(values.dtype))
+            if values.dtype != pl.String or values.name in batch.types:
+                evidence.typed.add(batch.types.get(values.name) or type_of(values.dtype))
                 continue
             plain = batch.plain.get(values.name, False)
             if isinstance(plain, bool):

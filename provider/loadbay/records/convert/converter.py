@@ -9,12 +9,13 @@ import polars as pl
 from loadbay.options.notation import Notation
 from loadbay.options.policies import OnError
 from loadbay.options.schema import Field
-from loadbay.options.types import Type
+from loadbay.options.types import TEXT, Type
 from loadbay.records.batch import Batch, reject_frame
 from loadbay.records.codes import Code
 from loadbay.records.convert.constraints import violations
 from loadbay.records.convert.explain import explain
-from loadbay.records.convert.patch import failed, patch
+from loadbay.records.convert.nested import convert_nested
+from loadbay.records.convert.patch import each, failed, patch
 from loadbay.records.convert.values import convert_values, plain_in
 from loadbay.records.render import as_text, only
 
@@ -54,13 +55,18 @@ class Converter:
         is_good = pl.repeat(True, len(batch.numbers), eager=True).scatter(reasons["row"].unique().sort(), False)
         return replace(typed.filter(is_good), rejects=pl.concat([batch.rejects, rejects]))
 
+    def inner(self, batch: Batch, fields: list[Field]) -> Batch:
+        """Convert the fields inside a record or list."""
+        mappings = [Mapping(f, f.name, f.declared_type or TEXT, f.source_name, required=f.required) for f in fields]
+        return replace(self, mappings=mappings)(batch)
+
 
 class _Column:
     """The conversion of one column of one batch."""
 
     def __init__(self, batch: Batch, mapping: Mapping, converter: Converter, adjusted: Counter[str]) -> None:
         self.batch, self.mapping, self.adjusted = batch, mapping, adjusted
-        self.notation, self.on_error = converter.notation, converter.on_error
+        self.converter, self.notation, self.on_error = converter, converter.notation, converter.on_error
         self.plain = bool(mapping.extra) or batch.plain.get(mapping.source or "", False)
         self.found: list[pl.DataFrame] = []
         self.source = self._source()
@@ -72,6 +78,10 @@ class _Column:
         if own is None or own == final or (own == Type(final.kind) and not final.precision and own.kind != "float"):
             own = final
         values = self._typed(values, own, self.plain, field.format)
+        if field.fields and field.type in ("record", "list"):
+            values, reasons, adjusted = convert_nested(values, field, self.converter.inner, plain=self.plain is True)
+            self.adjusted.update(adjusted)
+            self.found += [reasons] if reasons.height else []
         for broken, code, message in violations(field, own, self.source, values):
             self._reject((broken & values.is_not_null()).arg_true(), code, message)
         if own != final:
@@ -114,6 +124,8 @@ class _Column:
         values = convert_values(source, type_, notation, format_)
         if plain and format_ and values.null_count() > source.null_count():
             values = values.zip_with(values.is_not_null(), convert_values(source, type_, notation))
+        if plain and self.batch.shown_digits and values.null_count() > source.null_count():
+            values = self._as_shown(source, values, type_)
         if values.null_count() == source.null_count():
             return values
         rows = failed(source, values).arg_true()
@@ -124,6 +136,14 @@ class _Column:
             long = reasons.filter(pl.col("code") == Code.TRUNCATION.value)
             values = patch(values, long["row"], long["value"].str.head(type_.length or 0))
         return values
+
+    def _as_shown(self, source: pl.Series, values: pl.Series, type_: Type) -> pl.Series:
+        """A workbook stores =0.1+0.2 as 0.30000000000000004, and shows and means 0.3."""
+        if type_.kind not in ("integer", "decimal") or source.dtype != pl.String:
+            return values
+        rows = (failed(source, values) & source.str.contains(r"\A-?[0-9]+\.[0-9]+\z")).arg_true()
+        shown = each(source.gather(rows), lambda text: f"{float(text):.{self.batch.shown_digits}g}", pl.String())
+        return patch(values, rows, convert_values(shown, type_))
 
     def _require(self, values: pl.Series) -> None:
         rows = values.is_null().arg_true()
