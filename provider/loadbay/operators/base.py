@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args
 
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.bases.operator import BaseOperatorMeta
-from airflow.sdk.exceptions import AirflowFailException, AirflowTaskTerminated
+from airflow.sdk.exceptions import AirflowFailException
 
+from loadbay.operators.stopping import TaskStopped, cancelling_on_signal
 from loadbay.options.base import Options, plain
 from loadbay.options.errors import PermanentError, TransientError
+from loadbay.read.progress import Progress
+from loadbay.ui.links import LoadbayLink
 
 if TYPE_CHECKING:
-    from loadbay.read.progress import Progress
+    from loadbay.operators.monitor import Monitor
+    from loadbay.ui.status import Status
 
 M = TypeVar("M", bound=Options)
-PROGRESS_SECONDS = 30
 _UNSET = object()
 _ATTRIBUTES = {"dry_run": "is_dry_run"}
 """Options whose names BaseOperator has taken."""
@@ -87,28 +90,42 @@ class OptionsMixin(metaclass=TakesOptions):
 
 class LoadbayOperator(BaseOperator, OptionsMixin):
     ui_color = "#d7ecf7"
+    operator_extra_links = (LoadbayLink(),)
+    _monitor: "Monitor | None" = None
     _is_working = False
 
     def execute(self, context: Context) -> Any:
-        with airflow_errors():
-            return self.work(context)
+        from loadbay.operators.monitor import Monitor
+
+        self._monitor = monitor = Monitor(context, self.log)
+        self.introduce(monitor.status)
+        try:
+            with airflow_errors(), monitor.reporting():
+                result = self.work(context)
+                if isinstance(result, dict) and "files" in result:
+                    monitor.progress.outcome = lambda: result
+                return result
+        finally:
+            self._monitor = None
+
+    def introduce(self, status: "Status") -> None:
+        """Fill in what the UI shows even if the work cannot start."""
 
     def work(self, context: Context) -> Any:
         raise NotImplementedError
 
     def on_kill(self) -> None:
-        # A task whose on_kill returns runs on to its end, and succeeds.
+        # A task whose on_kill returns runs on to its end, and succeeds. A second signal leaves the rollback alone.
         if self._is_working:
-            raise AirflowTaskTerminated("The task was stopped, and rolls back.")
+            self._is_working = False
+            raise TaskStopped("The task was stopped, and rolls back.")
 
     @contextmanager
-    def watching(self, context: Context) -> Iterator["Progress"]:
-        """A progress that is logged as the work goes on."""
-        from loadbay.read.progress import Progress
-
-        progress, self._is_working = Progress(), True
+    def watching(self, context: Context) -> Iterator[Progress]:
+        """The part of the work that a signal stops, with the progress that the log and the UI show."""
+        progress, self._is_working = self._monitor.progress if self._monitor else Progress(), True
         try:
-            with progress.watched(PROGRESS_SECONDS, lambda state: self.log.info("%s", state)):
+            with cancelling_on_signal(lambda: progress.cancel()):
                 yield progress
         finally:
             self._is_working = False
