@@ -1,17 +1,14 @@
 """What all reader operators share: they store typed rows under `work_dir`, and push only a reference."""
 
-import hashlib
-import re
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import Context, conf
+from airflow.sdk import Context
 
 from loadbay.hooks.connections import AirflowConnections
 from loadbay.operators.base import LoadbayOperator
-from loadbay.operators.identity import task_key
+from loadbay.operators.work_dir import new_folder
 from loadbay.options.input import Input
 
 if TYPE_CHECKING:
@@ -36,7 +33,9 @@ class ReaderOperator(LoadbayOperator):
         from loadbay.read.intake import Intake
 
         with self.watching(context) as progress, closing(Intake(options, AirflowConnections(), progress)) as intake:
-            yield Reader(intake)
+            reader = Reader(intake)
+            progress.outcome = lambda: {"files": [report.as_dict() for report in reader.reports]}
+            yield reader
 
     def store(
         self, reader: "Reader", documents: Callable[[], Iterator["Document"]], context: Context
@@ -47,16 +46,9 @@ class ReaderOperator(LoadbayOperator):
         if reader.infers:
             reader.infer(documents())
         with closing(documents()) as opened:  # type: ignore[type-var]
-            output = store(reader, opened, _new_folder(context), allow_plaintext=self.allow_plaintext)
+            folder = new_folder(context, reader.intake.locations)
+            output = store(reader, opened, folder, allow_plaintext=self.allow_plaintext)
         for report in reader.reports:
             counts = f"{report.name}: {report.read:,} read, {report.loaded:,} kept, {report.rejected:,} rejected"
             self.log.info("%s", "\n  ".join([counts, *report.details()]))
         return output
-
-
-def _new_folder(context: Context) -> str:
-    """Each attempt gets its own, so an output never changes once a task has been told of it."""
-    ti = context["ti"]
-    task = re.sub(r"[^\w.-]", "_", f"{ti.dag_id}.{ti.task_id}")[:150]
-    run = hashlib.sha256(task_key(context).encode()).hexdigest()[:8]
-    return f"{conf.get('loadbay', 'work_dir').rstrip('/')}/{task}.{run}.{uuid.uuid4().hex[:8]}"

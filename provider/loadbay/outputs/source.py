@@ -25,7 +25,7 @@ def document_of(source: Source, origin: str, reader: Reader, notation: Notation)
         with named(name):
             batches = _spooled(source, reader).batches
     if source.types and not reader.infers:
-        reader.schemas = {"": _typed(declared, source.types)}
+        reader.schemas = {"": typed_fields(declared, source.types)}
     return Document(name, batches, notation, cursor=source.cursor)
 
 
@@ -41,7 +41,7 @@ def _spooled(source: Source, reader: Reader) -> Spool:
     return spool
 
 
-def _typed(declared: list[Field] | None, types: dict[str, Type]) -> list[Field]:
+def typed_fields(declared: list[Field] | None, types: dict[str, Type]) -> list[Field]:
     names = Names(types)
     return [
         field.replace(type=str(types[name])) if not field.type and (name := names.find(field.source_name)) else field

@@ -65,15 +65,21 @@ def _store_part(reader: Reader, document: Document, uri: str, index: int) -> Par
     if len(reader.reports) <= index:
         return None
     report = reader.reports[-1]
-    roots, inferred = sorted(reader.roots), reader.infers
+    earlier = document.upstream
     upstream = Upstream(
-        report.rejected, report.filtered, report.rejects_uri, roots, inferred, bool(reader.options.limit)
-    )
+        report.rejected, report.filtered, report.rejects_uri or earlier.rejects_uri, sorted(reader.roots),
+        reader.infers or earlier.inferred, bool(reader.options.limit) or earlier.partial, _declared(reader, names),
+    )  # fmt: skip
     return Part(
         document.name, document.member, sha256, document.path, document.uri,
         document.date.isoformat() if document.date else None, document.encrypted, report.checks, asdict(upstream),
         document.cursor, report.values, report.loaded, names, document.notation.timezone,
     )  # fmt: skip
+
+
+def _declared(reader: Reader, tables: Iterable[str]) -> dict[str, dict[str, str]]:
+    schemas = {} if reader.infers else reader.schemas
+    return {t: {f.name: f.type for f in schemas.get(t) or schemas.get("", []) if f.type} for t in tables}
 
 
 def _identity(origin: str, files: list[ParquetFile]) -> str:

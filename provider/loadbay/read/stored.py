@@ -24,6 +24,7 @@ from loadbay.read.intake import Intake
 from loadbay.read.pick import Picked
 from loadbay.records.batch import Batch
 from loadbay.records.convert.values import PLAIN
+from loadbay.records.names import listed
 
 MANIFEST = "_manifest.json"
 VERSION = 1
@@ -81,6 +82,21 @@ class Stored:
     def open(self, picked: Picked) -> Iterator[list[Document]]:
         with scratch(self.intake.folder) as folder:
             yield [self._document(part, picked, folder) for part in self.parts if part.name == picked.name]
+
+    def documents(self) -> Iterator[Document]:
+        """Each is readable until the next is asked for."""
+        for picked in self.pick():
+            with self.open(picked) as documents:
+                yield from documents
+
+    def frame(self, table: str | None) -> pl.DataFrame:
+        """All the rows of one table."""
+        tables = list(dict.fromkeys(name for part in self.parts for name in part.files)) or [""]
+        if table not in tables and (table or len(tables) > 1):
+            raise OptionError(f"The output has the tables {listed(tables)}. Choose one as table.")
+        batches = (batch for document in self.documents() for batch in document.batches(Reading()))
+        frames = [batch.frame for batch in batches if batch.table == (tables[0] if table is None else table)]
+        return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
 
     def _document(self, part: Part, picked: Picked, folder: Path) -> Document:
         files = {

@@ -1,0 +1,58 @@
+"""SQLite, where any column can hold any value. A declared type is checked; otherwise the values decide."""
+
+import re
+import sqlite3
+from dataclasses import replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from loadbay.destinations import Database
+from loadbay.destinations.sqlite.catalog import _type
+from loadbay.options.errors import LoadbayError, ServiceError, TransientError
+from loadbay.options.types import Type
+from loadbay.sources.sql.engine import Engine, Selected
+from loadbay.sources.sql.query import Query
+
+
+def connect(database: Database) -> "Sqlite":
+    path = Path((database.url or "").partition(":///")[2]).absolute()
+    try:
+        return Sqlite(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=600, uri=True, check_same_thread=False))
+    except sqlite3.Error:
+        raise ServiceError(f"Cannot open the SQLite file {path}. Check that it exists.") from None
+
+
+class Sqlite(Engine):
+    name, explain = "SQLite", "EXPLAIN QUERY PLAN"
+
+    def bindable(self, value: Any) -> Any:
+        if isinstance(value, Decimal):
+            return format(value, "f")
+        return value if isinstance(value, int | float | bytes | None) else str(value)
+
+    def primary_key(self, table: str) -> list[str]:
+        query = Query("SELECT name FROM pragma_table_info(:table) WHERE pk", {"table": table})
+        return [name for (name,) in self.rows(query)]
+
+    def estimate(self, query: Query, table: str | None) -> int | None:
+        return self.count(query) if table else None
+
+    def translate(self, error: Exception) -> LoadbayError:
+        if re.search("Could not decode|JSON|overflow|too large", str(error)):
+            return self.bad_value(type(error).__name__)
+        return (TransientError if "locked" in str(error) else ServiceError)(f"SQLite: {error}.")
+
+    def _structure(self, query: Query) -> list[Selected]:
+        # Only a view tells the declared types of a query's columns.
+        with self.translated():
+            self.connection.execute(f"CREATE TEMP VIEW loadbay_query AS {query.bound(lambda _: 'NULL')[0]}")
+            columns = self.connection.execute("SELECT name, type FROM pragma_table_info('loadbay_query')").fetchall()
+            self.connection.execute("DROP VIEW loadbay_query")
+        # A view calls the second of two equal names `name:1`.
+        return [Selected(re.sub(r":1\Z", "", name), _declared(declared.upper())) for name, declared in columns]
+
+
+def _declared(declared: str) -> Type | None:
+    # A view reports a column with no type as BLOB, and an expression by its affinity.
+    return None if declared in ("", "ANY", "BLOB", "NUM") else replace(_type(declared), altered=None, length=None)
