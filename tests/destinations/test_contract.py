@@ -2,14 +2,16 @@
 
 import json
 import threading
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import pytest
 
 from loadbay import OptionError
+from tests.support.databases import ENGINES
 from tests.support.loading import TOLERANT, cli, counts, statuses, write
 
+pytestmark = pytest.mark.parametrize("db", [*ENGINES, "alchemy"], indirect=True)
 PEOPLE = "CREATE TABLE t (id integer PRIMARY KEY, name varchar(10), score integer CHECK (score >= 0))"
 
 
@@ -25,7 +27,7 @@ def test_every_type_keeps_its_value(bay):
             "1234567890123456789012345678.0123456789",
             Decimal("1234567890123456789012345678.0123456789"),
         ),
-        "decimal": ("0.000000000000000000012", Decimal("1.2e-20")),
+        "decimal": ("0.00000000000000012", Decimal("1.2e-16")),
         "float": ("0.1", 0.1),
         "boolean": ("yes", True),
         "date": ("1887-06-09", date(1887, 6, 9)),
@@ -52,18 +54,28 @@ def test_every_type_keeps_its_value(bay):
 
 
 def as_type_of(got, want):
-    """Some engines hold a type as text."""
+    """Some engines hold a type as text, or an instant as its time in UTC."""
+    if getattr(want, "tzinfo", None) and isinstance(got, datetime) and not got.tzinfo:
+        return got.replace(tzinfo=UTC)
+    if isinstance(got, timedelta):
+        return (datetime.min + got).time()
     if not isinstance(got, str) or isinstance(want, str):
         return got
     return {Decimal: Decimal, dict: json.loads}.get(type(want), getattr(type(want), "fromisoformat", None))(got)
 
 
 def test_values_that_the_column_would_alter_are_rejects(bay):
-    bay.db.sql("CREATE TABLE t (id integer, amount numeric(12,2), code varchar(3))")
+    limit = " CHECK (length(code) <= 3)" if bay.db.name == "duckdb" else ""  # It ignores a varchar's length.
+    bay.db.sql(f"CREATE TABLE t (id integer, amount numeric(12,2), code varchar(3){limit})")
     bay.put("a.csv", 'id,amount,code\n1,3.999,a\n2,NaN,a\n3,1,"abc "\n4,12345678901,a\n5,4.25,abc\n')
 
     assert counts(bay.load()) == (5, 1, 4)
-    assert bay.reasons() == [(2, "conversion"), (3, "conversion"), (4, "truncation"), (5, "conversion")]
+    assert bay.reasons() == [
+        (2, "conversion"),
+        (3, "conversion"),
+        (4, "check" if limit else "truncation"),
+        (5, "conversion"),
+    ]
     assert bay.rows() == [(5, 4.25, "abc")]
 
 
@@ -215,6 +227,8 @@ def test_a_vanished_table_is_rebuilt_on_request(bay):
 
 @pytest.mark.parametrize("mode", ["append", "upsert"])
 def test_runs_started_together_load_each_file_once(bay, mode):
+    if bay.db.name == "alchemy":
+        pytest.skip("other processes would take the PostgreSQL destination; see test_generic.py")
     for name in "abc":
         bay.put(f"{name}.csv", lines("id,n", [f"{name}{n},1" for n in range(20_000)]))
     feed = write(bay.folder / "feed.json", json.dumps(bay.options(mode, conflict_fields=["id"] * (mode == "upsert"))))

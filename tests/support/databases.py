@@ -2,10 +2,18 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
+import duckdb
+import polars as pl
 import psycopg
 import pytest
+from pymysql.constants import CLIENT
 
+from loadbay.destinations import DIALECTS
+from loadbay.destinations.duckdb.destination import SETTINGS
+from loadbay.destinations.generic.flavors import FLAVORS, STANDARD
+from tests.servers.mariadb import mariadb_connection
 from tests.support.loading import Bay
 
 
@@ -13,10 +21,10 @@ class Postgres:
     name = "postgres"
 
     def __init__(self, request):
-        self.url = request.getfixturevalue("postgres_url")
+        self.url = self.direct_url = request.getfixturevalue("postgres_url")
 
     def sql(self, statements):
-        with psycopg.connect(self.url, autocommit=True) as connection:
+        with psycopg.connect(self.direct_url, autocommit=True) as connection:
             cursor = connection.execute(statements)
             return cursor.fetchall() if cursor.description else None
 
@@ -41,13 +49,71 @@ class Sqlite:
         return bool(self.sql(f"SELECT 1 FROM sqlite_master WHERE name = '{name}'"))
 
 
-ENGINES = {engine.name: engine for engine in (Sqlite, Postgres)}
+class Mariadb:
+    name = "mariadb"
+
+    def __init__(self, request):
+        self.url = request.getfixturevalue("mariadb_url")
+
+    def sql(self, statements):
+        settings = "SET sql_mode = 'ANSI_QUOTES,STRICT_ALL_TABLES', time_zone = '+00:00'"
+        connection = mariadb_connection(self.url, init_command=settings, client_flag=CLIENT.MULTI_STATEMENTS)
+        with closing(connection), connection.cursor() as cursor:
+            cursor.execute(statements)
+            return list(cursor.fetchall()) if cursor.description else None
+
+    def has_table(self, name):
+        return (name,) in self.sql("SHOW TABLES")
+
+
+class Duckdb:
+    name = "duckdb"
+
+    def __init__(self, request):
+        self.path = request.getfixturevalue("tmp_path") / "test.duckdb"
+        self.url = f"duckdb:///{self.path}"
+
+    def sql(self, statements):
+        with duckdb.connect(self.path, config=SETTINGS) as connection:
+            connection.execute(statements)
+            # Python's own zones, as the driver's need pytz.
+            zoned = any("TIME ZONE" in str(column[1]) for column in connection.description or ())
+            return pl.DataFrame(connection.to_arrow_table()).rows() if zoned else connection.fetchall()
+
+    def has_table(self, name):
+        return (name,) in self.sql("SHOW TABLES")
+
+
+class Odbc(Postgres):
+    """The generic destination. Its `url` is a connection id."""
+
+    name = "odbc"
+
+    def __init__(self, request):
+        super().__init__(request)
+        self.url = request.getfixturevalue("odbc_conn_id")
+
+
+class Alchemy(Postgres):
+    """The generic destination through SQLAlchemy, on an engine that it knows nothing of. It works in-process only."""
+
+    name = "alchemy"
+
+    def __init__(self, request):
+        super().__init__(request)
+        self.url = self.direct_url.replace("postgresql:", "postgresql+psycopg:")
+        patch = request.getfixturevalue("monkeypatch")
+        patch.delitem(DIALECTS, "postgresql")
+        patch.setitem(FLAVORS, "postgresql", replace(STANDARD, fold=str.lower, types={"decimal": "numeric"}))
+
+
+ENGINES = {engine.name: engine for engine in (Sqlite, Postgres, Mariadb, Duckdb, Odbc)}
 
 
 @pytest.fixture(params=ENGINES)
 def db(request):
     """Every destination in turn. `@pytest.mark.parametrize("db", ["sqlite"], indirect=True)` narrows it."""
-    return ENGINES[request.param](request)
+    return (ENGINES | {Alchemy.name: Alchemy})[request.param](request)
 
 
 @pytest.fixture

@@ -4,13 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from loadbay.options.errors import OptionError, import_extra
+from loadbay.options.errors import import_extra
 
 if TYPE_CHECKING:
     from loadbay.destinations.base import Destination
 
-DIALECTS = {"sqlite": "sqlite", "postgresql": "postgres", "postgres": "postgres"}
-"""By URL scheme, the name of the module here, and of the extra that it needs."""
+DIALECTS = {
+    "sqlite": "sqlite",
+    "postgresql": "postgres",
+    "postgres": "postgres",
+    "mysql": "mysql",
+    "mariadb": "mysql",
+    "duckdb": "duckdb",
+}
+"""By URL scheme or connection type, the module here and the extra that it needs. All others are `generic`."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,14 +27,14 @@ class Database:
     dialect: str
     url: str | None = None
     connect: Callable[[], Any] | None = None
+    engine: Callable[[], Any] | None = None
+    """Makes a SQLAlchemy engine."""
 
     @classmethod
     def from_url(cls, url: str) -> "Database":
         return cls(url.partition("://")[0].partition("+")[0], url)
 
     def open(self) -> "Destination":
-        if self.dialect not in DIALECTS:
-            raise OptionError(f"{self.dialect!r} is not a known database. Choose from: {', '.join(DIALECTS)}.")
-        module = DIALECTS[self.dialect]
+        module = DIALECTS.get(self.dialect, "generic")
         destination: Destination = import_extra(f"loadbay.destinations.{module}", module).connect(self)
         return destination

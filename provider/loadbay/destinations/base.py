@@ -11,6 +11,7 @@ import polars as pl
 from loadbay.destinations.table import Column, Table
 from loadbay.options.errors import LoadbayError, OptionError, PermanentError
 from loadbay.options.types import Type
+from loadbay.records.batch import Reject
 from loadbay.records.codes import Code
 
 
@@ -21,13 +22,22 @@ class Refused(PermanentError):
         super().__init__(message)
         self.code, self.detail, self.column = code, detail, column
 
+    def of(self, number: int) -> Reject:
+        return Reject(number, self.code, str(self), column=self.column, detail=self.detail)
+
 
 class Destination(ABC):
     """One connection. Every driver error leaves it as `Refused`, `TransientError` or `ServiceError`."""
 
     begin_sql = "BEGIN"
     insert_sql = "INSERT INTO {table} ({columns}) {rows}"
-    update_sql = "UPDATE {table} AS t SET {assignments} FROM {stage} AS s WHERE {condition}"
+    update_sql = "UPDATE {table} AS t SET {assignments} FROM {stage} AS s WHERE {match} AND {condition}"
+    assigned = ""
+    """What stands before the name of a column that `update_sql` sets."""
+    stages_everything = True
+    """A stage takes every converted value as it is."""
+    commits_ddl = False
+    """Other runs see a new table before its transaction commits, and it may vanish again."""
 
     def __init__(self) -> None:
         self._depth = 0
@@ -79,29 +89,30 @@ class Destination(ABC):
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Commit at the end, or roll back on any exception. Inside another, it is a savepoint."""
-        savepoint = f"loadbay_{self._depth}"
-        begin, commit, rollback = (
-            self.savepoint_sql(savepoint) if self._depth else (self.begin_sql, "COMMIT", ["ROLLBACK"])
-        )
-        self.execute(begin)
+        depth = self._depth
+        self._begin(depth)
         self._depth += 1
         try:
             yield
-            if commit:
-                self.execute(commit)
+            self._commit(depth)
         except BaseException as error:
             # If the rollback fails, nothing may carry on as if only a row had been refused.
             with suppress(*([] if isinstance(error, Refused) else [LoadbayError])):
-                for sql in rollback:
-                    self.execute(sql)
+                self._rollback(depth)
             raise
         finally:
             self._depth -= 1
 
-    def savepoint_sql(self, name: str) -> tuple[str, str | None, list[str]]:
-        """The statements that set, release and roll back a savepoint."""
-        release = f"RELEASE SAVEPOINT {name}"
-        return f"SAVEPOINT {name}", release, [f"ROLLBACK TO SAVEPOINT {name}", release]
+    def _begin(self, depth: int) -> None:
+        self.execute(f"SAVEPOINT loadbay_{depth}" if depth else self.begin_sql)
+
+    def _commit(self, depth: int) -> None:
+        self.execute(f"RELEASE SAVEPOINT loadbay_{depth}" if depth else "COMMIT")
+
+    def _rollback(self, depth: int) -> None:
+        self.execute(f"ROLLBACK TO SAVEPOINT loadbay_{depth}" if depth else "ROLLBACK")
+        if depth:
+            self._commit(depth)
 
     @contextmanager
     def rehearsal(self) -> Iterator[None]:
@@ -111,17 +122,27 @@ class Destination(ABC):
             raise _Undo
 
     def create(self, table: Table, columns: list[Column], keys: Sequence[Sequence[str]] = ()) -> None:
-        """The first of `keys` is the primary key; the others are unique."""
-        parts = [f"{self.quote(c.name)} {self.type_sql(c.type)}{'' if c.nullable else ' NOT NULL'}" for c in columns]
-        parts += [f"{'UNIQUE' if at else 'PRIMARY KEY'} ({self.quoted(key)})" for at, key in enumerate(keys)]
-        self.execute(f"CREATE TABLE {table.sql} ({', '.join(parts)})")
+        self.execute(f"CREATE TABLE {table.sql} {self.definition(columns, keys)}")
 
-    def create_temporary(self, columns: list[Column]) -> Table:
-        """A table with no constraints, for columns of another, that only this connection sees."""
-        name = f"loadbay_stage_{next(self._serial)}"
-        staged = [self.staged(column) for column in columns]
-        parts = ", ".join(f"{self.quote(c.name)} {c.native or self.type_sql(c.type)}" for c in staged)
-        self.execute(f"CREATE TEMPORARY TABLE {name} ({parts})")
+    def definition(self, columns: list[Column], keys: Sequence[Sequence[str]]) -> str:
+        """The first of `keys` is the primary key; the others are unique."""
+        parts = [f"{self.quote(c.name)} {self.column_sql(c, keys)}{' NOT NULL' * (not c.nullable)}" for c in columns]
+        parts += [f"{'UNIQUE' if at else 'PRIMARY KEY'} ({self.quoted(key)})" for at, key in enumerate(keys)]
+        return f"({', '.join(parts)})"
+
+    def column_sql(self, column: Column, keys: Sequence[Sequence[str]]) -> str:
+        return column.native or self.type_sql(column.type)
+
+    def renew(self, table: Table, columns: list[Column], *, lasting: bool) -> None:
+        """Make it an empty table with these columns. Unless it is `lasting`, it is dropped before the commit."""
+        if table.exists:
+            self.drop(table)
+        self.create(table, columns)
+
+    def create_temporary(self, columns: list[Column], indexed: Sequence[str] = ()) -> Table:
+        """A table with no constraints, for columns of another. `index` may be called for those `indexed`."""
+        name, staged = f"loadbay_stage_{next(self._serial)}", [self.staged(column) for column in columns]
+        self.execute(f"CREATE TEMPORARY TABLE {name} {self.definition(staged, ())}")
         return Table(name, name, staged)
 
     def drop(self, table: Table) -> None:
@@ -152,12 +173,11 @@ class Destination(ABC):
     def analyze(self, table: Table) -> None:  # noqa: B027
         """Tell the planner about a freshly filled stage."""
 
-    def update(self, table: Table, stage: Table, assignments: dict[str, str], condition: str) -> int:
-        """Update the table `t` from the stage `s`."""
-        sets = ", ".join(f"{self.quote(name)} = {value}" for name, value in assignments.items())
-        return self.execute(
-            self.update_sql.format(table=table.sql, stage=stage.sql, assignments=sets, condition=condition)
-        )
+    def update(self, table: Table, stage: Table, assignments: dict[str, str], match: str, condition: str) -> int:
+        """Update the table `t` from the stage `s`, where their keys `match`."""
+        sets = ", ".join(f"{self.assigned}{self.quote(name)} = {value}" for name, value in assignments.items())
+        parts = {"table": table.sql, "stage": stage.sql, "assignments": sets, "match": match, "condition": condition}
+        return self.execute(self.update_sql.format_map(parts))
 
     def insert(self, table: Table, names: Iterable[str], rows: str, parameters: Sequence[Any] = ()) -> int:
         """Insert the rows of a SELECT or VALUES clause."""
@@ -168,6 +188,13 @@ class Destination(ABC):
 
     def check_deferred(self, tables: list[Table]) -> None:  # noqa: B027
         """Raise `Refused` now for what would otherwise only fail the commit."""
+
+    def guard_transactions(self) -> None:  # noqa: B027
+        """The user's code will run in the coming transactions, and must not be able to commit them."""
+
+    def run(self, script: str) -> None:
+        """Run the user's SQL, which may hold several statements."""
+        self.execute(script)
 
     def call(self, procedure: str) -> None:
         raise OptionError("This database has no stored procedures. Give Staging(sql=...) in their place.")

@@ -28,15 +28,18 @@ def _repeated(stage: Stage) -> pl.DataFrame:
     db, upsert, rows = stage.db, stage.upsert, stage.rows
     assert upsert
     keys, number = db.quoted(upsert.keys), db.quote(NUMBER)
+    # The keys go to a table of their own, since MySQL cannot name a temporary table twice in one query.
+    repeats = db.create_temporary([rows.column(key) for key in upsert.keys])
+    found = []
+    if db.insert(repeats, upsert.keys, f"SELECT {keys} FROM {rows.sql} GROUP BY {keys} HAVING count(*) > 1"):
+        db.analyze(repeats)
+        values = ", ".join(db.comparable(rows.column(name), db.quote(name)) for name in stage.compared) or keys
+        version = db.magnitude(rows.column(upsert.version), db.quote(upsert.version)) if upsert.version else None
+        same_key = " AND ".join(f"s.{db.quote(key)} = r.{db.quote(key)}" for key in upsert.keys)
+        repeated = f"SELECT s.* FROM {rows.sql} s JOIN {repeats.sql} r ON {same_key}"
+        age = f"rank() OVER (PARTITION BY {keys} ORDER BY {version} DESC)" if version else "1"
+        variant = f"dense_rank() OVER (PARTITION BY {keys} ORDER BY {values})"
+        found = db.query(f"SELECT {number}, dense_rank() OVER (ORDER BY {keys}), {age}, {variant} FROM ({repeated}) d")
+    db.drop(repeats)
     schema = dict.fromkeys(["number", "key", "age", "variant"], pl.Int64)
-    repeats = f"SELECT 1 AS one FROM {rows.sql} GROUP BY {keys} HAVING count(*) > 1"
-    if not db.query(f"SELECT count(*) FROM ({repeats}) repeats")[0][0]:
-        return pl.DataFrame(schema=schema)
-    values = ", ".join(db.comparable(rows.column(name), db.quote(name)) for name in stage.compared) or keys
-    version = db.magnitude(rows.column(upsert.version), db.quote(upsert.version)) if upsert.version else None
-    same_key = " AND ".join(f"s.{db.quote(key)} = r.{db.quote(key)}" for key in upsert.keys)
-    repeated = f"SELECT s.* FROM {rows.sql} s JOIN ({repeats.replace('1 AS one', keys, 1)}) r ON {same_key}"
-    age = f"rank() OVER (PARTITION BY {keys} ORDER BY {version} DESC)" if version else "1"
-    ranks = f"dense_rank() OVER (ORDER BY {keys}), {age}, dense_rank() OVER (PARTITION BY {keys} ORDER BY {values})"
-    found = db.query(f"SELECT {number}, {ranks} FROM ({repeated}) repeated")
     return pl.DataFrame([tuple(map(int, row)) for row in found], schema=schema, orient="row")

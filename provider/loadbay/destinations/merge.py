@@ -25,13 +25,13 @@ class Merge:
         self.db, self.stages, self.check_limits = db, stages, check_limits
         self.unit = stages[0].unit
         self.counts: Counter[str] = Counter()
-        self.rejects: dict[Stage, dict[int, Reject]] = {stage: {} for stage in stages}
+        self.rejects: dict[Stage, dict[int, Reject]] = {s: {r.number: r for r in s.refused} for s in stages}
 
     def run(self, broken_roots: Iterable[int] = ()) -> None:
         for stage in self.stages:
             self.db.analyze(stage.rows)
         if self.unit == ROOT:
-            self._take_families(broken_roots)
+            self._take_families([*broken_roots, *(r.root or 0 for stage in self.stages for r in stage.refused)])
         for stage in self.stages:
             if stage.upsert:
                 self._settle_duplicates(stage)
@@ -123,8 +123,7 @@ class Merge:
     def _refuse(self, unit: int, refusal: Refused) -> None:
         for stage in self.stages:
             for number in [unit] if self.unit == NUMBER else stage.select(NUMBER, self._between(unit, unit)):
-                reject = Reject(number, refusal.code, str(refusal), column=refusal.column, detail=refusal.detail)
-                self.rejects[stage][number] = reject
+                self.rejects[stage][number] = refusal.of(number)
         self._check_limits()
 
     def _check_limits(self) -> None:

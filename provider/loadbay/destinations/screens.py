@@ -32,16 +32,48 @@ def screens(stage: Stage, group: list[Stage]) -> Iterator[Screen]:
     for key in table.foreign_keys:
         if sent.issuperset(key.columns) and (screen := _orphans(stage, key, group)):
             yield screen
-    for name, columns in table.unique.items():
-        if stage.upsert is None and sent.issuperset(columns):
-            taken = f"EXISTS (SELECT 1 FROM {table.sql} t WHERE {stage.matches(columns)})"
-            yield Screen(Code.UNIQUE, name, columns, f"SELECT s.{number} FROM {source} WHERE {taken}")
-    # With several keys, the first of two rows may itself be refused, and then the second may stay.
-    for name, columns in table.unique.items():
-        if stage.upsert is None and len(table.unique) == 1 and sent.issuperset(columns):
-            turn = f"row_number() OVER (PARTITION BY {db.quoted(columns)} ORDER BY {number}) AS turn"
-            ranked = f"SELECT {number}, {turn} FROM {source} WHERE {_filled(stage, columns)}"
-            yield Screen(Code.UNIQUE, name, columns, f"SELECT {number} FROM ({ranked}) ranked WHERE turn > 1")
+    unique = {name: columns for name, columns in table.unique.items() if sent.issuperset(columns)}
+    if stage.upsert:
+        if stage.upsert.version:  # An old row is superseded, whatever its values.
+            return
+        unique = {name: columns for name, columns in unique.items() if not set(columns) >= set(stage.upsert.keys)}
+    for name, columns in unique.items():
+        yield Screen(Code.UNIQUE, name, columns, f"SELECT s.{number} FROM {source} WHERE {_taken(stage, columns)}")
+    for name, columns in unique.items():
+        sql = _repeats(stage, columns, list(unique.values()))
+        if stage.upsert:  # The later row may be the one that has these values already.
+            is_free = f"NOT EXISTS (SELECT 1 FROM {table.sql} t WHERE {stage.matches(columns)})"
+            sql = f"SELECT s.{number} FROM {source} WHERE s.{number} IN ({sql}) AND {is_free}"
+        yield Screen(Code.UNIQUE, name, columns, sql)
+
+
+def _taken(stage: Stage, columns: list[str]) -> str:
+    """A row of the table has these values, and the load does not change it."""
+    holder = stage.matches(columns)
+    if stage.upsert:
+        holder += (
+            f" AND NOT EXISTS (SELECT 1 FROM {stage.rows.sql} o WHERE {stage.matches(stage.upsert.keys, row='o')})"
+        )
+    return f"EXISTS (SELECT 1 FROM {stage.table.sql} t WHERE {holder})"
+
+
+def _repeats(stage: Stage, columns: list[str], keys: list[list[str]]) -> str:
+    """The rows that repeat an earlier one. If that one repeats another key itself, it may go and they may stay."""
+    db, number = stage.db, stage.db.quote(NUMBER)
+
+    def turn(key: list[str]) -> str:
+        rank = f"row_number() OVER (PARTITION BY {db.quoted(key)} ORDER BY {number})"
+        return f"CASE WHEN {_filled(stage, key)} THEN {rank} ELSE 1 END"
+
+    if len(keys) == 1:
+        return (
+            f"SELECT {number} FROM (SELECT {number}, {turn(columns)} AS turn FROM {stage.rows.sql} s) d WHERE turn > 1"
+        )
+    stays = f"CASE WHEN {' + '.join(map(turn, keys))} = {len(keys)} THEN {number} END AS loadbay_stays"
+    marked = f"SELECT {number}, {db.quoted(columns)}, {stays} FROM {stage.rows.sql} s"
+    holder = f"min(loadbay_stays) OVER (PARTITION BY {db.quoted(columns)}) AS holder"
+    held = f"SELECT {number}, {holder} FROM ({marked}) s WHERE {_filled(stage, columns)}"
+    return f"SELECT {number} FROM ({held}) d WHERE holder < {number}"
 
 
 def _orphans(stage: Stage, key: ForeignKey, group: list[Stage]) -> Screen | None:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from loadbay.destinations.base import Destination
+from loadbay.destinations.base import Destination, Refused
 from loadbay.destinations.table import Column, Table
 from loadbay.options.errors import DataError
 from loadbay.options.types import Type
+from loadbay.records.batch import Reject
 
 NUMBER, ROOT = "loadbay_number", "loadbay_root"
 
@@ -32,11 +33,31 @@ class Stage:
         """The column that numbers what is loaded or rejected together."""
         self._columns = {column.name: column for column in table.columns}
         own = [Column(name, Type("integer")) for name in dict.fromkeys([NUMBER, self.unit])]
-        self.rows = db.create_temporary([self._columns[name] for name in names] + own)
+        self.rows = db.create_temporary([self._columns[name] for name in names] + own, [self.unit])
+        self.refused: list[Reject] = []
+        """The rows that the stage itself could not hold."""
 
-    def value(self, name: str) -> str:
+    def fill(self, frames: Iterable[pl.DataFrame]) -> None:
+        if self.db.stages_everything:
+            self.db.write(self.rows, frames)
+        else:
+            for frame in frames:
+                self._fill_or_halve(frame)
+
+    def _fill_or_halve(self, frame: pl.DataFrame) -> None:
+        try:
+            with self.db.transaction():
+                self.db.write(self.rows, [frame])
+        except Refused as refusal:
+            if frame.height == 1:
+                self.refused.append(refusal.of(frame[NUMBER][0])._replace(root=frame[self.unit][0]))
+            else:
+                self._fill_or_halve(frame.head(frame.height // 2))
+                self._fill_or_halve(frame.slice(frame.height // 2))
+
+    def value(self, name: str, row: str = "s") -> str:
         """A staged value, as its column's type."""
-        return self.db.unstaged(self._columns[name], f"s.{self.db.quote(name)}")
+        return self.db.unstaged(self._columns[name], f"{row}.{self.db.quote(name)}")
 
     def select(self, column: str, condition: str = "1 = 1") -> list[int]:
         sql = f"SELECT s.{self.db.quote(column)} FROM {self.rows.sql} s WHERE {condition}"
@@ -56,9 +77,9 @@ class Stage:
         db.drop(listed)
         return {int(number): int(unit) for number, unit in taken}
 
-    def matches(self, names: list[str], theirs: list[str] | None = None, alias: str = "t") -> str:
+    def matches(self, names: list[str], theirs: list[str] | None = None, alias: str = "t", row: str = "s") -> str:
         pairs = zip(names, theirs or names, strict=True)
-        return " AND ".join(f"{alias}.{self.db.quote(other)} = {self.value(name)}" for name, other in pairs)
+        return " AND ".join(f"{alias}.{self.db.quote(other)} = {self.value(name, row)}" for name, other in pairs)
 
     @property
     def compared(self) -> list[str]:
@@ -73,7 +94,7 @@ class Stage:
         same_key, stale, changed = self.matches(upsert.keys), self._is_stale(), self._is_changed()
         state = f"CASE WHEN {stale} THEN 1 WHEN {changed} THEN 2 ELSE 3 END"
         states = f"SELECT {state} AS state FROM {source} JOIN {self.table.sql} t ON {same_key} WHERE {condition}"
-        found = dict(db.query(f"SELECT state, count(*) FROM ({states}) states GROUP BY state"))
+        found = {int(k): int(n) for k, n in db.query(f"SELECT state, count(*) FROM ({states}) states GROUP BY state")}
         counts = Counter(superseded=found.get(1, 0), unchanged=found.get(3, 0))
         staged = db.query(f"SELECT count(*) FROM {source} WHERE {condition}")[0][0]
         is_new = f"{condition} AND NOT EXISTS (SELECT 1 FROM {self.table.sql} t WHERE {same_key})"
@@ -81,9 +102,9 @@ class Stage:
             raise DataError(f"{self.table.name} has several rows with one key. Set conflict_fields to a unique key.")
         if found.get(2):
             values = {name: self.value(name) for name in self.names if name not in upsert.keys}
-            counts["updated"] = db.update(self.table, self.rows, values, f"{same_key} AND {condition} AND {state} = 2")
+            counts["updated"] = db.update(self.table, self.rows, values, same_key, f"{condition} AND {state} = 2")
         if sum(found.values()) < staged:
-            counts["inserted"] = self._insert(is_new)
+            counts["inserted"] = self._insert(is_new if found else condition)
         return counts
 
     def _insert(self, condition: str) -> int:

@@ -16,6 +16,8 @@ class Column:
     is_computed: bool = False
     native: str = ""
     """The database's own name for the type."""
+    is_long: bool = False
+    """In a new table, its text needs the database's largest type."""
 
     @property
     def is_mandatory(self) -> bool:

@@ -84,7 +84,7 @@ class Ledger:
         with self.db.transaction():
             self.db.lock(self.table.name, shared=False)
             if not self.db.describe(self.name).exists:
-                columns = [Column(c.name, _type(c.name, c.type), nullable=c.name not in _SHORT) for c in fields(Entry)]
+                columns = [_column(c.name, c.type) for c in fields(Entry)]
                 self.db.create(self.table, columns, [["target", "id"], ["name_claim"], ["content_claim"]])
         self.table = self.db.describe(self.name)
 
@@ -126,7 +126,7 @@ class Ledger:
         return f"{self.db.quote(name)} = {self.db.marker(position)}"
 
 
-def _type(name: str, annotation: object) -> Type:
-    if annotation is int:
-        return Type("integer")
-    return Type("text", length=_SHORT[name]) if name in _SHORT else TEXT
+def _column(name: str, annotation: object) -> Column:
+    if name in _SHORT:
+        return Column(name, Type("text", length=_SHORT[name]), nullable=False)
+    return Column(name, Type("integer") if annotation is int else TEXT, is_long=name == "detail")

@@ -1,5 +1,6 @@
 """Procedure mode: fill a staging table, call the user's code, and take back the rows that it flagged."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -10,6 +11,7 @@ import polars as pl
 from loadbay.destinations.base import Destination, Refused
 from loadbay.destinations.stage import NUMBER
 from loadbay.destinations.table import Column, Table
+from loadbay.load.tables import staging_name
 from loadbay.load.write import Writer
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.feed import Staging
@@ -20,12 +22,18 @@ from loadbay.records.codes import Code
 from loadbay.records.convert import dtype_of
 
 FLAG, REASON, USER_ID = "OPTI_REJECTED", "OPTI_REJECTED_REASON", "MAID"
+_ENDS_TRANSACTION = re.compile(r"(?i)(?:\A|;)\s*(COMMIT|ROLLBACK)(\s+(WORK|TRAN\w*))?\s*(?:;|\Z)")
+_LITERAL_OR_COMMENT = re.compile(r"'[^']*'|--.*|(?s:/\*.*?\*/)")
 
 
 class StagingTable:
     def __init__(self, db: Destination, options: Staging) -> None:
         self.db, self.options = db, options
         self.has_code = bool(options.procedure or options.sql)
+        if any(_ENDS_TRANSACTION.search(_LITERAL_OR_COMMENT.sub(" ", script)) for script in options.sql):
+            raise OptionError("Staging's sql runs in the file's transaction. Remove its COMMIT or ROLLBACK.")
+        if self.has_code:
+            db.guard_transactions()
         self.flag, self.reason = db.unquoted(FLAG), db.unquoted(REASON)
         user_id = USER_ID if options.user_id_column is True else options.user_id_column
         self._own = [
@@ -47,13 +55,11 @@ class StagingTable:
         self.table = self._describe()
         if self.table.exists and keeps_rows:
             return
-        if self.table.exists:
-            self.db.drop(self.table)
         sent = [Column(column.name, column.type) for column in columns()]
         user_id = [
             extra for extra in self._user_id if extra.name.lower() not in {column.name.lower() for column in sent}
         ]
-        self.db.create(self.table, sent + user_id + self._own)
+        self.db.renew(self.table, sent + user_id + self._own, lasting=self.options.keep or not self.has_code)
         self.table = self._describe()
 
     def finish(self) -> None:
@@ -82,20 +88,20 @@ class StagingTable:
             if self.options.procedure:
                 db.call(self.options.procedure)
             for statement in self.options.sql:
-                db.execute(statement)
+                db.run(statement)
             db.check_deferred([])
         except Refused as refusal:
             writer.typed.rejects.remark = refusal.detail
             raise DataError(
                 f"The procedure failed: {refusal}. The reasons file has the database's own words."
             ) from None
-        flagged = f"SELECT {db.quote(NUMBER)}, coalesce({db.quote(self.reason)}, '') FROM {self.table.sql}"
-        for number, reason in db.query(f"{flagged} WHERE {db.quote(self.flag)} <> 0"):
+        flagged = f"SELECT {db.quote(NUMBER)}, {db.quote(self.reason)} FROM {self.table.sql}"
+        for number, reason in db.query(f"{flagged} WHERE {db.quote(self.flag)} <> 0 AND {db.quote(NUMBER)} > 0"):
             writer.late[""][number] = Reject(number, Code.PROCEDURE, "the procedure rejected it", detail=reason or None)
         return written
 
     def _describe(self) -> Table:
-        table = self.db.describe(self.options.table)
+        table = self.db.describe(staging_name(self.db, self.options))
         if table.exists and not {self.flag, NUMBER} <= {column.name for column in table.columns}:
             raise OptionError(f"{table.name} exists, and is not a staging table of Loadbay's. Choose another name.")
         return table

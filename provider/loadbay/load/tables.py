@@ -1,5 +1,6 @@
 """A feed's destination tables: described, created where missing, and emptied for a replace."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,10 +9,15 @@ from loadbay.destinations.stage import Upsert
 from loadbay.destinations.table import Column, Table
 from loadbay.load.history import History
 from loadbay.options.errors import DataError, OptionError
-from loadbay.options.feed import Feed
+from loadbay.options.feed import Feed, Staging
 from loadbay.read.extras import is_provenance
 from loadbay.read.mapping import Target
 from loadbay.records.names import Names, listed
+
+
+def staging_name(db: Destination, options: Staging) -> str:
+    """A plain name means what it means in the user's own SQL, which writes it without quotes."""
+    return db.unquoted(options.table) if re.fullmatch(r"\w+(\.\w+)?", options.table, re.ASCII) else options.table
 
 
 class Tables:
@@ -19,12 +25,16 @@ class Tables:
         self.db, self.feed = db, feed
         self.created: list[str] = []
         """The tables that the open transaction has created."""
+        self._may_vanish = db.commits_ddl
+        self._names = feed.tables
+        if feed.staging and not feed.destination_table:
+            self._names = {"": staging_name(db, feed.staging)}
         self.refresh()
         self.target = ",".join(table.name for table in self.tables.values())
         """What the ledger files this feed's entries under."""
 
     def refresh(self) -> None:
-        self.tables = {name: self.db.describe(table) for name, table in self.feed.tables.items()}
+        self.tables = {name: self.db.describe(table) for name, table in self._names.items()}
 
     @property
     def missing(self) -> list[str]:
@@ -33,11 +43,12 @@ class Tables:
     def lock(self, *, exclusive: bool) -> None:
         names = {table.name for table in self.tables.values()}
         if self.feed.staging:
-            names.add(self.db.describe(self.feed.staging.table).name)
+            names.add(self.db.describe(staging_name(self.db, self.feed.staging)).name)
         for name in sorted(names):
             self.db.lock(name, shared=not (exclusive or self.missing))
-        if self.missing:
+        if self.missing or self._may_vanish:
             self.refresh()
+        self._may_vanish = False
 
     def create_missing(self, columns_of: Callable[[str], list[Column]]) -> None:
         self.created = self.missing

@@ -119,7 +119,7 @@ class Writer:
             )
 
         try:
-            self.db.write(stage.rows, map(numbered, batches))
+            stage.fill(map(numbered, batches))
         except Refused as refusal:
             self.typed.rejects.remark = refusal.detail
             raise DataError(f"The database cannot hold one of its values: {refusal}.") from None

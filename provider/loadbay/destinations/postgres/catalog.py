@@ -30,7 +30,8 @@ _RELATION = """
 SELECT c.oid, n.nspname, c.relname,
        c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
        c.relhasrules OR c.relkind NOT IN ('r', 'p')
-         OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 3 = 3 AND tgenabled <> 'D')
+         OR EXISTS (SELECT FROM pg_trigger WHERE tgtype & 3 = 3 AND tgenabled <> 'D'
+                    AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid))))
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = coalesce(to_regclass($1), to_regclass($2))
 """
@@ -52,8 +53,13 @@ _NAMES = """ARRAY(SELECT attname::text FROM unnest({keys}) WITH ORDINALITY k(n, 
     JOIN pg_attribute ON attrelid = {table} AND attnum = n ORDER BY at)"""
 _SQL_NAME = """(SELECT ARRAY[nspname, relname]::text[]
     FROM pg_class r JOIN pg_namespace n ON n.oid = relnamespace WHERE r.oid = {})"""
+# A stage has no column's own collation, and a query does not see the parent rows that a policy hides.
+_CAN_SCREEN = """NOT EXISTS (SELECT FROM pg_class WHERE oid = confrelid AND relrowsecurity)
+    AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1 AND attnum = ANY (conkey) AND contype = 'c'
+                    AND attcollation NOT IN (0, 100))"""
 _CONSTRAINTS = f"""
-SELECT CASE WHEN conrelid = $1 THEN contype::text END, conname, {_NAMES.format(keys="conkey", table="conrelid")},
+SELECT CASE WHEN conrelid = $1 AND {_CAN_SCREEN} THEN contype::text END, conname,
+       {_NAMES.format(keys="conkey", table="conrelid")},
        pg_get_expr(conbin, conrelid), {_SQL_NAME.format("confrelid")},
        {_NAMES.format(keys="confkey", table="confrelid")},
        CASE WHEN confrelid = $1 AND confdeltype IN ('c', 'n', 'd') THEN {_SQL_NAME.format("conrelid")} END
@@ -122,4 +128,17 @@ def _type(base: str, size: int) -> Type:
         return Type("decimal", precision=max(precision, scale), scale=scale)
     if base in ("time", "timestamp", "timestamptz"):
         return Type(Type.parse(base).kind, fraction=6 if size < 0 else size)
+    if (kept := _kept_digits(base, size)) is not None:
+        return Type("text", altered=rf"{_NUL}|\.[0-9]{{{kept}}}[0-9]*[1-9]|[0-9][eE]-")
+    if base == "_varchar" and size > 0:  # Spaces past the length are cut without a word.
+        return Type("text", altered=rf'{_NUL}|[{{,]\s*"[^"]{{{size - 4},}} "')
     return Type("text", length=size - 4 if base in TEXT_TYPES and size > 0 else None, altered=_NUL)
+
+
+def _kept_digits(base: str, size: int) -> int | None:
+    """For a type that is sent as text, the digits after the point to which the server rounds."""
+    if base == "_numeric" and size >= 0:
+        return max((((size - 4) & 0x7FF) ^ 1024) - 1024, 0)
+    if base.lstrip("_") in ("time", "timetz", "timestamp", "timestamptz", "interval"):
+        return min(size & 0xFFFF, 6)
+    return None

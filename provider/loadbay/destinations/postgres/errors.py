@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import psycopg
 
 from loadbay.destinations.base import Refused
-from loadbay.options.errors import LoadbayError, ServiceError, TransientError
+from loadbay.options.errors import LoadbayError, OptionError, ServiceError, TransientError
 from loadbay.records.codes import Code
 
 _CODES = {
@@ -40,6 +40,8 @@ def _translate(error: psycopg.Error) -> LoadbayError:
     words = "raised by a function" if is_raised else diagnosis.message_primary
     if state.startswith(_TRANSIENT):
         return TransientError(f"PostgreSQL: {words} ({state}).")
+    if state == "2D000":
+        return OptionError("The procedure runs in the file's transaction. Remove its COMMIT or ROLLBACK.")
     if state.startswith(_NOT_ABOUT_ROWS):
         return ServiceError(f"PostgreSQL: {words} ({state}).")
     detail = ". ".join(filter(None, [diagnosis.message_primary, diagnosis.message_detail]))

@@ -35,16 +35,40 @@ def describe(db: Destination, name: str) -> Table:
     return table
 
 
+def bare_name(table: Table) -> str:
+    return table.sql.removeprefix('main."')[:-1].replace('""', '"')
+
+
+def words(sql: str) -> list[str]:
+    return [token.upper() for token in _TOKEN.findall(sql) if not token.startswith(("--", "/*"))]
+
+
+def settles_conflicts(db: Destination, table: Table) -> bool:
+    """Its own ON CONFLICT clause could drop or replace rows without a word."""
+    found = db.query("SELECT sql FROM main.sqlite_schema WHERE type = 'table' AND name = ?", [bare_name(table)])
+    return any("CONFLICT" in words(sql) for (sql,) in found)
+
+
 def _add_columns(db: Destination, table: Table, name: str, definition: str) -> None:
     rows = db.query(
         'SELECT name, type, "notnull", dflt_value IS NOT NULL, pk, hidden FROM pragma_table_xinfo(?)', [name]
     )
     table.primary_key = _primary_key(db, name)
+    collations = dict(
+        db.query(
+            "SELECT x.name, x.coll FROM pragma_index_list(?) l, pragma_index_xinfo(l.name) x "
+            "WHERE l.\"unique\" AND NOT l.partial AND x.key AND x.coll <> 'BINARY' AND x.name IS NOT NULL",
+            [name],
+        )
+    )
     for column, declared, required, has_default, key, hidden in rows:
+        # A stage must hold values, and tell keys apart, as the table does.
+        native = "BLOB" if declared.upper() in ("ANY", "") else declared
+        native += f" COLLATE {db.quote(collations[column])}" if column in collations else ""
         is_rowid = key and len(table.primary_key) == 1 and declared.upper() == "INTEGER"
         has_default = bool(has_default or (is_rowid and not re.search(r"(?i)without\s+rowid", definition)))
         nullable = not (required or key)
-        table.columns.append(Column(column, _type(declared.upper()), nullable, has_default, bool(hidden), declared))
+        table.columns.append(Column(column, _type(declared.upper()), nullable, has_default, bool(hidden), native))
 
 
 def _add_constraints(db: Destination, table: Table, name: str, definition: str) -> None:
@@ -75,7 +99,8 @@ def _add_constraints(db: Destination, table: Table, name: str, definition: str) 
         [name],
     )
     table.cascades_to = [f"main.{db.quote(child)}" for (child,) in children]
-    table.rewrites_rows = bool(db.query("SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?", [name]))
+    triggers = "SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
+    table.rewrites_rows = bool(db.query(triggers, [name]))
     if "COLLATE" not in definition.upper():  # A stage would compare by other rules.
         table.checks = _checks(definition, [column.name for column in table.columns])
 

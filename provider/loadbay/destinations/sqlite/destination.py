@@ -1,6 +1,7 @@
 """The SQLite destination. ADBC binds whole columns, so no value becomes a Python object."""
 
 import re
+import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any
@@ -25,6 +26,7 @@ _TYPES = {
     "json": "JSON_TEXT", "record": "JSON_TEXT", "list": "JSON_TEXT",
 }  # fmt: skip
 _CODES = {"CHECK": Code.CHECK, "FOREIGN KEY": Code.FOREIGN_KEY, "UNIQUE": Code.UNIQUE, "NOT NULL": Code.MISSING}
+_OWN_WORDS = "database (is locked|or disk is full|disk image)|disk I/O|attempt to write a readonly|unable to open"
 
 
 def connect(database: Database) -> "Sqlite":
@@ -36,9 +38,6 @@ def connect(database: Database) -> "Sqlite":
 
 class Sqlite(Destination):
     begin_sql = "BEGIN IMMEDIATE"
-    # A table's own ON CONFLICT clause could drop or replace rows without a word.
-    insert_sql = "INSERT OR ABORT INTO {table} ({columns}) {rows}"
-    update_sql = Destination.update_sql.replace("UPDATE", "UPDATE OR ABORT")
 
     def __init__(self, path: str) -> None:
         super().__init__()
@@ -76,6 +75,10 @@ class Sqlite(Destination):
     def describe(self, name: str) -> Table:
         table = catalog.describe(self, name)
         self._orphans[table.name] = self._count_orphans(table)
+        if catalog.settles_conflicts(self, table):
+            # Only then, since it also overrides the OR IGNORE and OR REPLACE in a trigger.
+            self.insert_sql = Destination.insert_sql.replace("INSERT", "INSERT OR ABORT")
+            self.update_sql = Destination.update_sql.replace("UPDATE", "UPDATE OR ABORT")
         return table
 
     def type_sql(self, type_: Type) -> str:
@@ -105,6 +108,18 @@ class Sqlite(Destination):
     def lock(self, name: str, *, shared: bool) -> None:
         """A transaction already holds the whole file."""
 
+    def run(self, script: str) -> None:
+        """The driver would run the first statement and ignore the rest."""
+        statement = ""
+        for piece in script.split(";"):
+            statement += f"{piece};"
+            if sqlite3.complete_statement(statement):
+                if catalog.words(statement) != [";"]:
+                    self.execute(statement)
+                statement = ""
+        if catalog.words(statement):
+            self.execute(statement)
+
     def comparable(self, column: Column, value: str) -> str:
         return f"{value} COLLATE BINARY"
 
@@ -119,8 +134,7 @@ class Sqlite(Destination):
     def _count_orphans(self, table: Table) -> int:
         if not any(key.is_deferred for key in table.foreign_keys):
             return 0
-        name = table.sql.removeprefix('main."')[:-1].replace('""', '"')
-        return int(self.query("SELECT count(*) FROM pragma_foreign_key_check(?)", [name])[0][0])
+        return int(self.query("SELECT count(*) FROM pragma_foreign_key_check(?)", [catalog.bare_name(table)])[0][0])
 
     def close(self) -> None:
         self._connection.close()
@@ -145,6 +159,12 @@ def _translate(error: Error) -> LoadbayError:
     words = re.sub(r"\A\w+: (\[SQLite\] )?(?i:failed to \w+ \w+: )?", "", str(error).splitlines()[0])
     if match := re.match(f"({'|'.join(_CODES)}) constraint failed:? ?(.*)", words):
         return Refused(_CODES[match[1]], f"it breaks the constraint {match[2] or match[1].lower()}", words)
+    # A trigger's own words can hold values. With bound rows, the driver does not say that they are a trigger's.
+    is_raised = "Failed to reset statement" in str(error) and not re.match(_OWN_WORDS, words)
+    if is_raised or error.status_code == AdbcStatusCode.INTEGRITY:
+        return Refused(Code.REFUSED, "the database refused it", words)
+    if words.startswith("no such savepoint"):
+        return OptionError("A trigger rolled back the whole load. To refuse one row, let it RAISE(ABORT, ...).")
     if re.search("locked|disk I/O|disk is full", words):
         return TransientError(f"SQLite: {words}.")
     if re.search("malformed JSON|too big|datatype mismatch|overflow", words):
@@ -154,4 +174,4 @@ def _translate(error: Error) -> LoadbayError:
     )
     if is_about_sql or error.status_code == AdbcStatusCode.INVALID_ARGUMENT:
         return ServiceError(f"SQLite: {words}.")
-    return Refused(Code.REFUSED, "the database refused it", words)  # A trigger's own words can hold values.
+    return Refused(Code.REFUSED, "the database refused it", words)

@@ -1,0 +1,5 @@
+"""DuckDB."""
+
+from loadbay.destinations.duckdb.destination import connect
+
+__all__ = ["connect"]

@@ -1,0 +1,187 @@
+"""The DuckDB destination. It takes typed Arrow columns, so none of its own casts sees a value."""
+
+import logging
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from loadbay.destinations import Database
+from loadbay.destinations.base import Destination, Refused
+from loadbay.destinations.duckdb import catalog
+from loadbay.destinations.duckdb.journal import Journal, Step
+from loadbay.destinations.table import Column, Table
+from loadbay.options.errors import LoadbayError, OptionError, ServiceError, TransientError
+from loadbay.options.types import MAX_PRECISION, Type
+from loadbay.records.codes import Code
+
+_TYPES = {
+    "text": "VARCHAR", "integer": "BIGINT", "decimal": "DECIMAL(38,17)", "float": "DOUBLE", "binary": "BLOB",
+    "record": "JSON", "list": "JSON",
+}  # fmt: skip
+_CODES = {
+    "CHECK constraint": Code.CHECK,
+    "NOT NULL constraint": Code.MISSING,
+    "Violates foreign key": Code.FOREIGN_KEY,
+    "Duplicate key|PRIMARY KEY or UNIQUE": Code.UNIQUE,
+}
+SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
+"""A load downloads no code."""
+_PATIENCE = 3600
+"""Seconds to wait for another process to close the file."""
+_ROWS_AT_ONCE = 122_880
+"""A whole row group goes straight to the file."""
+
+
+def connect(database: Database) -> "Duckdb":
+    path = (database.url or "").partition(":///")[2]
+    deadline, has_told = time.monotonic() + _PATIENCE, False
+    while True:
+        try:
+            return Duckdb(database.connect() if database.connect else duckdb.connect(path, config=SETTINGS))
+        except duckdb.Error as error:
+            if "Could not set lock" not in str(error):
+                raise ServiceError(f"DuckDB: {str(error).splitlines()[0]}") from None
+        if time.monotonic() > deadline:
+            raise TransientError("Another process has had the DuckDB file open for an hour. Close it there.")
+        if not has_told:
+            logging.getLogger(__name__).info("Waiting for another process to close the DuckDB file.")
+        has_told = True
+        time.sleep(0.2)
+
+
+class Duckdb(Destination):
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        super().__init__()
+        self.connection, self._journal = connection, Journal()
+        self._savepoints: dict[int, int] = {}
+        self.execute("SET enable_progress_bar = false")
+        if self.query("SELECT current_database() = 'memory'")[0][0]:
+            raise OptionError("A DuckDB destination names a file: duckdb:///relative.db or duckdb:////absolute.db.")
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        return self._record(Step(sql, parameters))
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        with self._translated():
+            return self.connection.execute(sql, parameters).fetchall()
+
+    def _record(self, step: Step) -> int:
+        if self._depth:
+            self._journal.add(step)
+        return self._perform(step)
+
+    def _perform(self, step: Step) -> int:
+        with self._translated():
+            if step.frame is not None:
+                self.connection.register("loadbay_rows", _Stream(step.frame))
+            answer = self.connection.execute(step.sql, step.parameters).fetchone()
+            if step.frame is not None:
+                self.connection.unregister("loadbay_rows")
+        return answer[0] if answer and isinstance(answer[0], int) else 0
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            raise _translate(error) from None
+
+    def _begin(self, depth: int) -> None:
+        if not depth:
+            self._journal.clear()
+            self._perform(Step("BEGIN"))
+        self._savepoints[depth] = self._journal.end
+
+    def _commit(self, depth: int) -> None:
+        if not depth:
+            self._perform(Step("COMMIT"))
+
+    def _rollback(self, depth: int) -> None:
+        try:
+            self._perform(Step("ROLLBACK"))
+        except TransientError:
+            if depth:  # A failed commit has rolled back already.
+                raise
+        if depth:
+            self._perform(Step("BEGIN"))
+            try:
+                for step in self._journal.rewind(self._savepoints[depth]):
+                    self._perform(step)
+            except BaseException as error:
+                # Half of the work must never be committed.
+                self.connection.close()
+                if isinstance(error, Refused):
+                    raise TransientError("DuckDB could not repeat the transaction's earlier steps.") from None
+                raise
+
+    def describe(self, name: str) -> Table:
+        return catalog.describe(self, name)
+
+    def type_sql(self, type_: Type) -> str:
+        if type_.precision:
+            return f"DECIMAL({type_.precision},{type_.scale})" if type_.precision <= MAX_PRECISION else "VARCHAR"
+        return _TYPES.get(type_.kind, type_.kind.upper())
+
+    def write(self, table: Table, frames: Iterable[pl.DataFrame]) -> int:
+        insert = f"INSERT INTO {table.sql} BY NAME SELECT * FROM loadbay_rows"
+        return sum(self._record(Step(insert, frame=frame)) for frame in _gathered(frames))
+
+    def lock(self, name: str, *, shared: bool) -> None:
+        """This process already holds the whole file."""
+
+    def staged(self, column: Column) -> Column:
+        is_cast = column.native and catalog.is_cast(column.native)
+        return Column(column.name, column.type, native="" if is_cast else column.native)
+
+    def comparable(self, column: Column, value: str) -> str:
+        if column.type.kind == "json":
+            return f"CAST({f'json(to_json({value}))' if catalog.is_nested(column.native) else value} AS VARCHAR)"
+        return f"encode(CAST({value} AS VARCHAR))" if column.type.kind == "text" else value
+
+    def index(self, table: Table, names: list[str]) -> None:
+        """It skips row groups by their least and greatest value."""
+
+    def cancel(self) -> None:
+        self.connection.interrupt()
+
+    def close(self) -> None:
+        self.connection.close()
+        self._journal.close()
+
+
+class _Stream:
+    """Only the Arrow interface of a frame, so that DuckDB imports nothing to read it."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.__arrow_c_stream__ = frame.__arrow_c_stream__
+
+
+def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    held: list[pl.DataFrame] = []
+    for frame in frames:
+        is_full = sum(map(len, held)) >= _ROWS_AT_ONCE or sum(part.estimated_size() for part in held) > 1 << 25
+        if held and (is_full or frame.schema != held[0].schema):
+            yield pl.concat(held)
+            held = []
+        held.append(frame)
+    if held:
+        yield pl.concat(held)
+
+
+def _translate(error: duckdb.Error) -> LoadbayError:
+    words = str(error).splitlines()[0]
+    about_sql = duckdb.CatalogException | duckdb.BinderException | duckdb.ParserException | duckdb.PermissionException
+    if isinstance(error, about_sql) or "read-only mode" in words:
+        return ServiceError(f"DuckDB: {words}")
+    if code := next((code for pattern, code in _CODES.items() if re.search(pattern, words)), None):
+        return Refused(code, f"it breaks a {code.replace('_', ' ').replace('missing', 'not null')} constraint", words)
+    if isinstance(error, duckdb.DataError | duckdb.IntegrityError | duckdb.InvalidInputException):
+        return Refused(Code.REFUSED, f"the database refused it: {type(error).__name__}", words)
+    if isinstance(error, duckdb.IOException | duckdb.OutOfMemoryException):
+        return TransientError(f"DuckDB: {words}")
+    return TransientError(f"DuckDB stopped the transaction ({type(error).__name__}).")

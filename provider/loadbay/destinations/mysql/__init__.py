@@ -1,0 +1,5 @@
+"""MySQL and MariaDB."""
+
+from loadbay.destinations.mysql.destination import connect
+
+__all__ = ["connect"]

@@ -1,0 +1,50 @@
+import zipfile
+from datetime import datetime
+
+import pytest
+
+from loadbay import OptionError
+from tests.support.loading import counts
+
+pytestmark = pytest.mark.parametrize("db", ["duckdb"], indirect=True)
+VALUES = [
+    ("UTINYINT", "255", 255, ["256", "1.5"]),
+    ("UBIGINT", str(2**64 - 1), 2**64 - 1, ["1.5", "-1"]),
+    ("HUGEINT", "9" * 38, int("9" * 38), ["1.5"]),
+    ("ENUM('a''b')", "a'b", "a'b", ["c"]),
+    ("TIMESTAMP_S", "2024-01-01 00:00:01", datetime(2024, 1, 1, 0, 0, 1), ["2024-01-01 00:00:00.6"]),
+    ("TIMESTAMP_NS", "2024-01-01 00:00:01", datetime(2024, 1, 1, 0, 0, 1), ["9999-01-01 00:00:00"]),
+    ("INTEGER[]", '"[1, 2]"', [1, 2], ["[1.5]", "x"]),
+    ("STRUCT(a INTEGER)", '"{""a"": 1}"', {"a": 1}, ['"{""a"": 1, ""b"": 2}"']),
+    ("VARCHAR", "a\0b", "a\0b", []),
+    ("FLOAT", "0.5", 0.5, ["16777217"]),
+]
+
+
+@pytest.mark.parametrize("mode", ["append", "upsert"])
+def test_a_value_arrives_exactly_or_not_at_all(bay, mode):
+    for at, (native, good, held, bad) in enumerate(VALUES):
+        bay.db.sql(f"CREATE TABLE t{at} (id integer PRIMARY KEY, v {native})")
+        if mode == "upsert":
+            bay.db.sql(f"INSERT INTO t{at} VALUES (0, NULL)")
+        bay.put("a.csv", "id,v\n" + "".join(f"{n},{value}\n" for n, value in enumerate([good, *bad])))
+
+        assert counts(bay.load(mode, destination_table=f"t{at}")) == (len(bad) + 1, 1, len(bad)), native
+        assert bay.rows("v", f"t{at}") == [(held,)], native
+
+
+def test_a_refusal_does_not_undo_the_members_before_it(bay):
+    bay.db.sql("CREATE TABLE t (id integer, least integer DEFAULT 0, CHECK (id > least))")
+    with zipfile.ZipFile(bay.inbox / "a.zip", "w") as archive:
+        archive.writestr("a.csv", "id\n1\n2\n")
+        archive.writestr("b.csv", "id\n3\n-4\n5\n")
+
+    assert counts(bay.load()) == (5, 4, 1)
+    assert bay.rows("id") == [(1,), (2,), (3,), (5,)]
+    assert bay.rows("records_loaded", "loadbay_ledger") == [(2,), (2,)]
+
+
+@pytest.mark.parametrize("url", ["duckdb://", "duckdb:///:memory:"])
+def test_a_database_in_memory_is_refused(bay, url):
+    with pytest.raises(OptionError, match="names a file"):
+        bay.load(destination_conn_id=url)
