@@ -10,8 +10,10 @@ from pathlib import Path
 
 from loadbay.formats.reading import Reading
 from loadbay.options.formats.base import FileFormat
+from loadbay.options.formats.csv import Csv
 from loadbay.records.batch import Batch
 
 
 def read_file(path: Path, options: FileFormat, reading: Reading) -> Iterator[Batch]:
-    yield from import_module(f"loadbay.formats.{options.kind}").read(path, options, reading)
+    module = "totals.delimited" if isinstance(options, Csv) and options.control_totals else options.kind
+    yield from import_module(f"loadbay.formats.{module}").read(path, options, reading)

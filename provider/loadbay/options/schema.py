@@ -11,6 +11,8 @@ from loadbay.options.base import Options, Regex
 from loadbay.options.types import Type
 
 Scalar = str | bool | int | float | Decimal | datetime | date
+Sign = Literal["leading", "trailing", "overpunch", "leading_overpunch"]
+Storage = Literal["packed", "binary", "unsigned_binary"]
 
 
 class Field(Options):
@@ -21,7 +23,7 @@ class Field(Options):
     type: Annotated[str, AfterValidator(lambda text: str(Type.parse(text)))] | None = None
     """For example `text(20)` or `decimal(12,2)`. Default: the destination column's type, else text."""
     source: str | None = None
-    """The header name, or the XML or JSON path. Default: `name`."""
+    """The header name, the XML or JSON path, or `../name` for a parent record's field. Default: `name`."""
     format: str | None = None
     """A `strptime` format for a date or time; `hex` or `base64` for binary."""
     required: bool = False
@@ -40,9 +42,9 @@ class Field(Options):
     """Fixed width: the number of characters or bytes."""
     implied_decimals: NonNegativeInt | None = None
     """Fixed width: how many of the digits follow a decimal point that is not written."""
-    sign: Literal["leading", "trailing", "overpunch", "leading_overpunch"] | None = None
+    sign: Sign | None = None
     """Fixed width: how the sign of a number is written."""
-    storage: Literal["packed", "binary", "unsigned_binary"] | None = None
+    storage: Storage | None = None
     """Fixed width: a number that is not written as characters (COMP-3, COMP)."""
     fields: "list[Field] | None" = None
     """The fields of a `record`, or of each item of a `list`."""

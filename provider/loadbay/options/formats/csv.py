@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, PositiveInt, StringConstraints, model_validator
 
 from loadbay.options.formats.base import TextFormat
+from loadbay.options.formats.totals import ControlTotal
 
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _HEADER = {True: "use", False: "none"}
@@ -35,9 +36,13 @@ class Csv(TextFormat):
     """Build each name from all header rows, joined by this text."""
     case_sensitive: bool = False
     """Match header names in their exact case."""
+    control_totals: list[ControlTotal] = []
+    """Counts and sums that the file states, in its last line unless `skip_footer` says more. All must hold."""
 
     @model_validator(mode="after")
     def _marks_are_distinct(self) -> Self:
         if any(mark and mark in (self.delimiter or "") for mark in (self.quote, self.escape)):
             raise ValueError("the delimiter cannot contain the quote or escape character")
+        if any(total.of or total.sign or total.storage for total in self.control_totals):
+            raise ValueError("of, sign and storage are for the control totals of fixed-width files")
         return self

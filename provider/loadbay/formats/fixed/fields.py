@@ -1,0 +1,67 @@
+"""Cuts fields out of records."""
+
+import polars as pl
+
+from loadbay.formats.fixed.records import RecordFile
+from loadbay.formats.text import trimmed
+from loadbay.options.schema import Field
+from loadbay.records import zoned
+from loadbay.records.batch import Batch, reject_frame
+from loadbay.records.codes import Code
+from loadbay.records.convert.patch import failed, whole
+from loadbay.records.positions import start_of
+from loadbay.records.render import only
+
+BLANK = " \t\0"
+"""Mainframes fill unused positions with zero bytes."""
+
+
+def kind_of(field: Field) -> str | None:
+    return field.declared_type.kind if field.declared_type else None
+
+
+def is_binary(field: Field) -> bool:
+    return bool(field.storage) or (kind_of(field) == "binary" and not field.format)
+
+
+def cut(file: RecordFile, records: pl.Series, fields: list[Field], batch: Batch) -> None:
+    """Add the fields to the batch, as columns of text."""
+    columns, position = dict.fromkeys((field.source_name for field in fields), records), 0
+    for field in sorted(fields, key=start_of):
+        # Finding a position means walking the text, so each field starts from the one before.
+        records, position = records.str.slice(start_of(field) - position), start_of(field)
+        columns[field.source_name] = _column(file, records.str.slice(0, field.length), field, batch)
+    batch.frame = pl.DataFrame(batch.frame.to_dict() | columns)
+
+
+def _column(file: RecordFile, part: pl.Series, field: Field, batch: Batch) -> pl.Series:
+    options = file.options
+    if is_binary(field):
+        text = trimmed(file.hex(part), "none")
+        if field.storage == "packed":
+            text = only(text, ~text.str.contains(whole("(?:00)+|(?:20)+|(?:40)+")))
+        return _numbers(text, zoned.from_hex(text, field), field, batch) if field.storage else text
+    is_text = kind_of(field) in (None, "text") and not zoned.is_coded(field) and not field.sign
+    text = trimmed(file.decoded(part), options.trim if is_text else "both", BLANK)
+    if file.checks_fields and (is_damaged := file.undecodable(text)).any():
+        advice = f"{file.encoding_advice}, or check that no character lies across the field's edge"
+        _add_faults(batch, field, is_damaged, Code.ENCODING, advice, text.clear(len(text)))
+    if zoned.is_coded(field):
+        text = only(text, ~text.is_in(options.null_values).fill_null(False))
+        return _numbers(text, zoned.from_text(text, field, options.encoding), field, batch)
+    return text.str.replace(r"\A([+-]) +| +([+-])\z", "$1$2") if field.sign else text
+
+
+def _numbers(text: pl.Series, numbers: pl.Series, field: Field, batch: Batch) -> pl.Series:
+    batch.plain[field.source_name] = True
+    if numbers.null_count() > text.null_count():
+        spelling = "digits with an overpunched sign" if "overpunch" in (field.sign or "") else "digits with no point"
+        message = f"it is not {f'a {field.storage} number' if field.storage else spelling}; check the layout"
+        _add_faults(batch, field, failed(text, numbers), Code.CONVERSION, message, text)
+    return numbers
+
+
+def _add_faults(batch: Batch, field: Field, mask: pl.Series, code: Code, message: str, values: pl.Series) -> None:
+    found = pl.DataFrame({"number": batch.numbers, "value": values}).filter(mask)
+    found = found.with_columns(code=pl.lit(code.value), message=pl.lit(message), column=pl.lit(field.source_name))
+    batch.faults = pl.concat([batch.faults, reject_frame(found)])
