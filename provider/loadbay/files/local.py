@@ -27,7 +27,10 @@ class LocalDisk:
                 return None
         # Copying tools preserve the modification time, but none can preserve the change time.
         stamp = f"{status.st_mtime_ns}:{status.st_ctime_ns}"
-        return FileInfo(path, status.st_size, status.st_mtime, stamp, stat.S_ISDIR(status.st_mode))
+        return FileInfo(
+            path, status.st_size, status.st_mtime, stamp, stat.S_ISDIR(status.st_mode),
+            accessed=status.st_atime, created=getattr(status, "st_birthtime", None),
+        )  # fmt: skip
 
     def list(self, folder: str) -> list[FileInfo]:
         with _translated(folder):
@@ -36,11 +39,19 @@ class LocalDisk:
                     names = [e.name for e in entries if e.is_file() or e.is_dir(follow_symlinks=False)]
             except FileNotFoundError:
                 return []
-        return [info for name in names if (info := self.stat(join(folder, name)))]
+        return [info for name in names if (info := self._entry(join(folder, name)))]
+
+    def _entry(self, path: str) -> FileInfo | None:
+        return self.stat(path)
 
     def download(self, path: str, to: Path) -> Path:
         with _translated(path), self.resolve(path).open("rb"):
             return self.resolve(path)
+
+    def read_range(self, path: str, offset: int, length: int | None) -> bytes:
+        with _translated(path), self.resolve(path).open("rb") as file:
+            file.seek(offset)
+            return file.read(length)
 
     def upload(self, source: Path, path: str) -> None:
         target = self.resolve(path)

@@ -1,8 +1,8 @@
 """The protocol of every place that holds files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 PARTIAL = ".part"
 """The ending of an upload's temporary name. Such files are never picked up."""
@@ -19,6 +19,8 @@ class FileInfo:
     is_folder: bool = False
     given_name: str | None = None
     """Its name, where that is not the end of its path, as with a URL that has a query."""
+    accessed: float | None = field(default=None, compare=False)
+    created: float | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:
@@ -40,6 +42,9 @@ class Location(Protocol):
     def download(self, path: str, to: Path) -> Path:
         """A local file with the content: `to`, or the file itself. Raises `FileNotFoundError` if it is absent."""
 
+    def read_range(self, path: str, offset: int, length: int | None) -> bytes:
+        """Some bytes, without fetching the rest: fewer at the end, and with no `length` all up to it."""
+
     def upload(self, source: Path, path: str) -> None:
         """Write durably and whole, through a temporary name. Creates folders, and replaces an existing file."""
 
@@ -53,6 +58,13 @@ class Location(Protocol):
         """The path with its scheme and host, and no credentials."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class TakesUrls(Protocol):
+    """A connection's location to which some whole URLs belong."""
+
+    def serves(self, url: str) -> bool: ...
 
 
 def join(folder: str, name: str) -> str:

@@ -4,15 +4,23 @@ from typing import Any
 
 from loadbay.destinations import Database
 from loadbay.files.location import Location
-from loadbay.options.errors import OptionError
+from loadbay.read.connections import WEB
 
 
 class AirflowConnections:
     def location(self, conn_id: str) -> Location:
-        raise OptionError(f"The connection {conn_id!r} is not of a type that holds files.")
+        from loadbay.hooks.locations import hook_for
+
+        return hook_for(conn_id).get_conn()
 
     def url_location(self, url: str) -> Location:
-        raise OptionError(f"{url.partition(':')[0]} URLs are not a known place for files.")
+        if url.partition(":")[0] in WEB:
+            from loadbay.files.web import Web
+
+            return Web(url)
+        from loadbay.hooks.object_storage import open_object_storage
+
+        return open_object_storage(url)
 
     def database(self, conn_id: str) -> Database:
         from loadbay.hooks.database import DatabaseHook

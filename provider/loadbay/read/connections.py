@@ -1,14 +1,16 @@
 """How the core reaches connections without knowing Airflow."""
 
+import re
 from typing import Any, Protocol
-from urllib.parse import urlsplit
 
 from loadbay.destinations import Database
 from loadbay.files.local import LocalDisk
-from loadbay.files.location import Location
+from loadbay.files.location import Location, TakesUrls
 
 LOCAL = "local"
 """The connection id that stands for the worker's own disk."""
+WEB = ("http", "https")
+_URL = re.compile(r"([a-z][a-z0-9+]*)://([^/?#]*@)?([^/?#]*)")
 
 
 class Connections(Protocol):
@@ -32,18 +34,22 @@ class Locations:
         self._open: dict[str, Location] = {LOCAL: LocalDisk()}
 
     def at(self, path: str, conn_id: str | None = None) -> Location:
-        """Where a path lies: at its own URL, else on `conn_id`, else on the default connection."""
-        if "://" in path:
-            url = urlsplit(path)
-            key = LOCAL if url.scheme == "file" else f"{url.scheme}://{url.netloc}"
-        else:
-            key = conn_id or self._default or LOCAL
+        """Where a path lies: on `conn_id`, else on the default connection. A URL of another place lies there."""
+        conn_id = conn_id or self._default or LOCAL
+        if conn_id not in self._open:
+            self._open[conn_id] = self._connections.location(conn_id)
+        location, url = self._open[conn_id], _URL.match(path)
+        if url is None or (isinstance(location, TakesUrls) and location.serves(path)):
+            return location
+        scheme, user, host = url.groups()
+        # Before an object store's bucket stands a connection id. Credentials on the web are left out of later paths.
+        key = LOCAL if scheme == "file" else f"{scheme}://{'' if scheme in WEB else user or ''}{host}"
         if key not in self._open:
-            self._open[key] = self._connections.url_location(path) if "://" in key else self._connections.location(key)
+            self._open[key] = self._connections.url_location(path)
         return self._open[key]
 
     def is_local(self, path: str, conn_id: str | None = None) -> bool:
-        return path.startswith("file://") or ("://" not in path and (conn_id or self._default or LOCAL) == LOCAL)
+        return self.at(path, conn_id) is self._open[LOCAL]
 
     def close(self) -> None:
         for location in self._open.values():
