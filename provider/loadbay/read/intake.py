@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from loadbay.files.workspace import scratch, workspace
 from loadbay.formats import read_file
 from loadbay.options.errors import DataError, TransientError
 from loadbay.options.formats.base import format_of
+from loadbay.options.formats.dbf import MEMO_ENDINGS, memo_paths
 from loadbay.options.input import Input
 from loadbay.read.connections import Connections, Locations
 from loadbay.read.document import Document
@@ -46,11 +48,7 @@ class Intake:
         """The file as it arrived, on the local disk."""
         with scratch(self.folder) as folder:
             with self.progress.stage("download"):
-                try:
-                    received = self.location(picked).download(picked.file.path, folder / "received")
-                except FileNotFoundError:
-                    raise FileChanged(f"{picked.name} was taken away before it was read.") from None
-                self.check_unchanged(picked)
+                received = self._download(picked, folder)
             yield received
 
     @contextmanager
@@ -59,6 +57,10 @@ class Intake:
             with self.progress.stage("unwrap"):
                 documents = self._documents(picked, received, folder)
             yield documents
+
+    def read_range(self, picked: Picked, offset: int, length: int | None) -> bytes:
+        with self._steady(picked):
+            return self.location(picked).read_range(picked.file.path, offset, length)
 
     def check_unchanged(self, picked: Picked) -> None:
         if picked.file.modified and not picked.file.is_same(self.location(picked).stat(picked.file.path)):
@@ -76,7 +78,7 @@ class Intake:
                 raise DataError("checksum_of='plaintext' needs an archive with one selected member.")
             _verify(unwrapped.files[0].path, checksums, "the file's content")
         checks = ["trigger"] * bool(picked.trigger) + ["checksum"] * bool(checksums) + unwrapped.checks
-        documents = [self._document(picked, plaintext) for plaintext in unwrapped.files]
+        documents = [self._document(picked, self._with_memo(picked, file, folder)) for file in unwrapped.files]
         for document in documents:
             document.checks, document.encrypted = checks, unwrapped.encrypted
         if unwrapped.left_out:
@@ -91,12 +93,37 @@ class Intake:
             picked.name,
             partial(read_file, plaintext.path, file_format),
             file_format,
-            sha256=digest(plaintext.path, "sha256"),
+            sha256=_identity(plaintext.path, has_memo=file_format.kind == "dbf"),
             member=plaintext.member,
             path=picked.file.path,
             uri=self.location(picked).uri(picked.file.path),
             date=picked.date,
         )
+
+    def _with_memo(self, picked: Picked, table: Plaintext, folder: Path) -> Plaintext:
+        """A DBF's memo file arrives beside it, in the same wrapping. In an archive, unwrapping has seen to it."""
+        beside = filter(None, map(self.location(picked).stat, memo_paths(picked.file.path)))
+        if table.member or not (memo := next(beside, picked.memo)):
+            return table
+        companion = replace(picked, name=memo.name, file=memo)
+        (pair := folder / "memo").mkdir()
+        unwrapped = self.unwrapper.unwrap(self._download(companion, pair), memo.name, pair).files[0]
+        # Links, because either file may be the sender's own, beside which nothing is written.
+        (pair / "table.dbf").symlink_to(table.path.absolute())
+        (pair / "table").with_suffix(Path(unwrapped.name).suffix.lower()).symlink_to(unwrapped.path.absolute())
+        return replace(table, path=pair / "table.dbf")
+
+    def _download(self, picked: Picked, folder: Path) -> Path:
+        with self._steady(picked):
+            return self.location(picked).download(picked.file.path, folder / "received")
+
+    @contextmanager
+    def _steady(self, picked: Picked) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise FileChanged(f"{picked.name} was taken away before it was read.") from None
+        self.check_unchanged(picked)
 
     def _side_checksum(self, picked: Picked, folder: Path) -> str | None:
         if picked.checksum_file is None:
@@ -118,6 +145,13 @@ class Intake:
 def digest(path: Path, algorithm: str) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
+
+
+def _identity(path: Path, *, has_memo: bool) -> str:
+    """A table whose memos alone were edited is another file."""
+    memos = [memo for ending in MEMO_ENDINGS if has_memo and (memo := path.with_suffix(ending)).exists()]
+    digests = [digest(part, "sha256") for part in (path, *memos[:1])]
+    return hashlib.sha256(" ".join(digests).encode()).hexdigest() if memos else digests[0]
 
 
 def _verify(path: Path, checksums: list[str], subject: str) -> None:

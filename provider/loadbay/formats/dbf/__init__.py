@@ -1,0 +1,5 @@
+"""dBase, Clipper and FoxPro tables, read by column."""
+
+from loadbay.formats.dbf.reader import read
+
+__all__ = ["read"]

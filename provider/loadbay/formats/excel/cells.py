@@ -1,0 +1,61 @@
+"""A column of calamine's values as text, in the plain spelling that the converter reads back exactly."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from types import NoneType
+from typing import Any
+
+import polars as pl
+from python_calamine import CellError
+
+from loadbay.formats.excel.amendments import ERROR
+from loadbay.records.convert.patch import each, patch
+from loadbay.records.render import as_text
+
+CELL = pl.Schema({"text": pl.String, "plain": pl.Boolean, "fault": pl.String})
+"""`plain` marks a typed value. A cell with a `fault` has no value, and `text` is what it shows."""
+_DTYPES = {str: pl.String, float: pl.Float64, int: pl.Int64, bool: pl.Boolean, date: pl.Date, time: pl.Time}
+
+
+def column_of(values: Sequence[Any]) -> pl.DataFrame:
+    kinds = set(map(type, values)) - {NoneType}
+    parts = [_cells(values if len(kinds) == 1 else _only(values, kind), kind) for kind in kinds]
+    if len(parts) < 2:
+        return parts[0] if parts else pl.DataFrame(schema=CELL).clear(len(values))
+    return pl.DataFrame({name: pl.select(pl.coalesce(part[name] for part in parts)).to_series() for name in CELL})
+
+
+def _only(values: Sequence[Any], kind: type) -> list[Any]:
+    return [value if type(value) is kind else None for value in values]
+
+
+def _cells(values: Sequence[Any], kind: type) -> pl.DataFrame:
+    is_filled = pl.col("text").is_not_null()
+    return pl.DataFrame({"text": _text(values, kind)}).with_columns(
+        plain=pl.when(is_filled).then(kind is not str),
+        fault=pl.when(is_filled).then(pl.lit(ERROR)) if kind is CellError else pl.lit(None, pl.String),
+    )
+
+
+def _text(values: Sequence[Any], kind: type) -> pl.Series:
+    if kind is CellError:
+        return pl.Series([value and value.value for value in values], dtype=pl.String)
+    if kind is timedelta:
+        return pl.Series([None if value is None else _hours(value) for value in values], dtype=pl.String)
+    typed = pl.Series(values, dtype=pl.Datetime("us") if kind is datetime else _DTYPES[kind])
+    return _numbers(typed) if kind is float else as_text(typed)
+
+
+def _numbers(values: pl.Series) -> pl.Series:
+    """The shortest digits that give the same float, with no exponent and no `.0`."""
+    if ((values.floor() == values) & (values.abs() < 1e15)).all():
+        return values.cast(pl.Int64).cast(pl.String)
+    text = values.cast(pl.String).str.strip_suffix(".0")
+    rows = text.str.contains("e", literal=True).arg_true()
+    return patch(text, rows, each(text.gather(rows), lambda number: format(Decimal(number), "f"), pl.String()))
+
+
+def _hours(span: timedelta) -> str:
+    hours, rest = divmod(abs(span), timedelta(hours=1))
+    return f"{'-' * (span.days < 0)}{hours:02}{str(rest)[1:]}"

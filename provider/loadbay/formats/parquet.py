@@ -1,0 +1,121 @@
+"""Parquet and Arrow IPC: only the chosen columns, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as parquet
+
+from loadbay.formats.reading import Reading
+from loadbay.formats.typed_files import chosen_columns, fault_frame
+from loadbay.options.errors import DataError
+from loadbay.options.formats.parquet import Parquet
+from loadbay.options.types import MAX_PRECISION, Type
+from loadbay.records.batch import BATCH_ROWS, NO_REJECTS, Batch, numbered
+from loadbay.records.codes import Code
+from loadbay.records.convert import convert_values
+from loadbay.records.render import as_text
+
+_PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
+
+
+def read(path: Path, options: Parquet, reading: Reading) -> Iterator[Batch]:
+    with pa.OSFile(str(path)) as file, _readable():
+        start = file.read(6)
+        file.seek(0)
+        if start.startswith(_PARQUET):
+            yield from _parquet(file, reading)
+        elif start.startswith((_ARROW_FILE, _ARROW_STREAM)):
+            yield from _arrow(file, reading, is_stream=start != _ARROW_FILE)
+        else:
+            raise DataError("The file is neither unencrypted Parquet nor Arrow IPC. Check it, and file_format.")
+
+
+def _parquet(file: Any, reading: Reading) -> Iterator[Batch]:
+    # In nanoseconds, Spark's timestamps wrap around outside the years 1677 to 2262.
+    source = parquet.ParquetFile(
+        file, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+    )
+    names = _chosen(source.schema_arrow, reading)
+    wide = [column.path for column in source.schema if column.physical_type == "INT96" and column.path in names]
+    finer = parquet.ParquetFile(file).iter_batches(BATCH_ROWS, columns=wide) if wide else None
+    done, total = 0, source.metadata.num_rows
+    for records in source.iter_batches(BATCH_ROWS, columns=names) if total else [source.schema_arrow.empty_table()]:
+        batch = _batch(records.select(names), done)
+        if finer and total:
+            batch.faults = _lost_nanoseconds(batch, next(finer))
+        done += records.num_rows
+        reading.fraction = done / (total or 1)
+        yield batch
+
+
+def _arrow(file: Any, reading: Reading, *, is_stream: bool) -> Iterator[Batch]:
+    source = pa.ipc.open_stream(file) if is_stream else pa.ipc.open_file(file)
+    names, done = _chosen(source.schema, reading), 0
+    yield _batch(source.schema.empty_table().select(names), 0)
+    for records in source if is_stream else map(source.get_batch, range(source.num_record_batches)):
+        chosen = records.select(names)
+        chosen.validate(full=True)
+        reading.fraction = file.tell() / file.size() if is_stream else reading.fraction + 1 / source.num_record_batches
+        for start in range(0, records.num_rows, BATCH_ROWS):
+            yield _batch(chosen.slice(start, BATCH_ROWS), done + start)
+        done += records.num_rows
+    # A stream that is cut between two batches reads without an error.
+    if is_stream and file.read_at(8, file.size() - 8) != _ARROW_STREAM + bytes(4):
+        raise DataError("The Arrow stream has no end mark, so it may be cut off. Ask for the file again.")
+
+
+def _chosen(schema: Any, reading: Reading) -> list[str]:
+    names = chosen_columns(schema.names, reading.table())
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"Two columns are named {twice[0]!r}. Rename one, or leave both out in a schema.")
+    if not names:
+        raise DataError("The file has no columns. Ask for it again.")
+    return names
+
+
+def _batch(records: Any, done: int) -> Batch:
+    frame = pl.DataFrame(
+        [_series(name, values) for name, values in zip(records.schema.names, records.columns, strict=True)]
+    )
+    plain: dict[str, pl.Series | bool] = {
+        field.name: True for field in records.schema if pa.types.is_decimal(field.type)
+    }
+    return Batch(frame, numbered(done + 1, frame.height), plain=plain)
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    if isinstance(values.type, pa.BaseExtensionType):
+        stored = _series(name, values.cast(values.type.storage_type))
+        return convert_values(as_text(stored), Type("uuid")) if values.type == pa.uuid() else stored
+    if pa.types.is_decimal(values.type):
+        fits = 0 <= values.type.scale <= values.type.precision <= MAX_PRECISION
+        values = values.cast(pa.decimal128(values.type.precision, values.type.scale) if fits else pa.string())
+    elif pa.types.is_dictionary(values.type):
+        return _series(name, values.cast(values.type.value_type))
+    elif any(kind in str(values.type) for kind in (": decimal256(", "_interval", "_union<")):
+        raise DataError(f"The column {name!r} has a type that cannot be read: {values.type}. Leave it out in a schema.")
+    return pl.Series(name, values)
+
+
+def _lost_nanoseconds(batch: Batch, finer: Any) -> pl.DataFrame:
+    """Both sides wrap around alike, so they differ only by what microseconds cannot hold."""
+    message = "the timestamp has nanoseconds, which would be cut off"
+    is_finer = {
+        name: pl.Series(finer[name]).cast(pl.Int64) != batch.frame[name].cast(pl.Int64) * 1000
+        for name in finer.schema.names
+    }
+    faults = (fault_frame(name, batch.numbers, where, Code.CONVERSION, message) for name, where in is_finer.items())
+    return pl.concat([NO_REJECTS, *faults])
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, pl.exceptions.PolarsError):
+        raise DataError("The file is damaged or cut off. Ask for it again.") from None
