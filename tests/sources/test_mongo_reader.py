@@ -85,6 +85,12 @@ def test_a_declared_schema_ignores_the_rest_and_rejects_what_is_missing(mongo, t
     }
 
 
+def test_a_list_can_name_its_documents_fields_directly(mongo):
+    mongo.c.insert_one({"lines": [{"sku": "K7", "n": 1}, {"sku": "K8"}]})
+    schema = [{"name": "lines", "type": "list", "fields": [{"name": "sku"}]}]
+    assert rows(read(schema=schema)) == [('[{"sku":"K7"},{"sku":"K8"}]',)]
+
+
 def test_operations(people, sqlite_bay):
     found = read(
         query='{"_id": {"$gt": #(n)#}}', parameters={"n": 1}, projection={"_id": 1}, sort={"_id": -1}, skip=1, limit=1

@@ -10,6 +10,7 @@ import polars as pl
 from bson import Binary, CodecOptions, DatetimeConversion, DBRef, Decimal128, ObjectId, json_util
 from bson.errors import BSONError
 
+from loadbay.options.schema import Field
 from loadbay.options.types import TEXT, Type
 from loadbay.records.batch import Reject
 from loadbay.records.codes import Code
@@ -32,6 +33,8 @@ class Shape:
     classes: set[type] = field(default_factory=set)
     types: set[Type | None] = field(default_factory=set)
     fields: dict[str, "Shape"] = field(default_factory=dict)
+    is_bare: bool = False
+    """The schema names the fields of this array's documents directly, with no `item` between."""
 
     @property
     def type(self) -> Type | None:
@@ -42,6 +45,12 @@ class Shape:
 
     def at(self, name: str) -> "Shape":
         return self.fields.get(name) or self.fields.setdefault(name, Shape())
+
+    def expect(self, fields: list[Field]) -> None:
+        for declared in fields:
+            own, inner = self.at(declared.source_name), declared.fields or []
+            own.is_bare = declared.type == "list" and any(f.source_name.partition(".")[0] != "item" for f in inner)
+            (own.at("item") if own.is_bare else own).expect(inner)
 
     def schema(self) -> list[dict[str, Any]]:
         return [
@@ -58,7 +67,8 @@ class Shape:
                 value = {name: self.at(name).see(item) for name, item in value.items()}
             elif isinstance(value, list):
                 items = self.at("item")
-                value = [{"item": items.see(item)} for item in value]
+                value = [items.see(item) for item in value]
+                value = value if self.is_bare else [{"item": item} for item in value]
         self.classes.add(type(value))
         return value
 
@@ -66,9 +76,14 @@ class Shape:
 class Columns:
     """Reads the blocks of one answer."""
 
-    def __init__(self, most: int, paths: list[str] | None = None) -> None:
-        """With `paths`, only those fields get their values. A dot leads into a subdocument."""
-        self.most, self.paths, self.shape = most, paths, Shape()
+    def __init__(self, most: int) -> None:
+        self.most, self.shape = most, Shape()
+        self.paths: list[str] | None = None
+
+    def take_only(self, fields: list[Field]) -> None:
+        """Other fields get no values. A dot in a source leads into a subdocument."""
+        self.paths = [field.source_name for field in fields]
+        self.shape.expect(fields)
 
     def frame(self, block: Block) -> tuple[pl.DataFrame, list[Reject]]:
         """The rows, and the values that cannot be read, by row from 0."""

@@ -44,7 +44,8 @@ class Question:
 
         def batches(reading: Reading) -> Iterator[Batch]:
             fields, total, done = reading.table().fields, self._estimate(), 0
-            self.columns.paths = [field.source_name for field in fields] if fields else None
+            if fields:
+                self.columns.take_only(fields)
             reading.columns_vary = reading.case_sensitive = True
             for block in ahead(self._blocks({})):
                 frame, faults = self.columns.frame(block)
