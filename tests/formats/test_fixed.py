@@ -100,6 +100,10 @@ def test_a_shifted_record_is_rejected(fixed):
     assert fixed(content, PAYMENT, {"too_many_fields": "warn"}).report.adjusted == {"too_many_fields": 1}
 
 
+def test_a_shifted_record_is_also_known_under_a_layout_that_takes_only_some_fields(fixed):
+    assert fixed("01Ada  12xx\n" * 10 + "02Bertha34xx\n", "id;2|name;5|n;2").faults == [(11, "too_many_fields")]
+
+
 def test_length_or_newline_splits_long_lines(fixed):
     result = fixed("01ab 02cd \r\n03e\n\n04fg ", "id;2|name;3;text", line_break="length_or_newline")
 

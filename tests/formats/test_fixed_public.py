@@ -1,5 +1,7 @@
 """Other projects' fixed-width files."""
 
+import gzip
+import io
 import json
 import runpy
 from decimal import Decimal
@@ -107,6 +109,7 @@ def test_widths_from_the_header_of_df(public_files, tmp_path):
 def test_agrees_with_pandas(public_files, tmp_path, name, widths):
     path = public_files / "fixed" / name
     result = read(path, tmp_path, "fixed", schema="|".join(f"c{at};{width}" for at, width in enumerate(widths)))
-    expected = pd.read_fwf(path, widths=widths, header=None, dtype=str, keep_default_na=False)
+    text = gzip.decompress(path.read_bytes()).decode() if name.endswith(".gz") else path.read_text()
+    expected = pd.read_fwf(io.StringIO(text), widths=widths, header=None, dtype=str, keep_default_na=False)
 
     assert result.values == [tuple(value or None for value in row) for row in expected.itertuples(index=False)]

@@ -19,7 +19,10 @@ SCHEMA = [
     {"name": "at", "type": "timestamptz"},
     {"name": "ok", "type": "boolean"},
 ]
-ROWS = 'id,name,amount,day,at,ok\n1,"Zoé ""Z"", Ltd",-1234.50,1887-06-09,2024-03-31 01:30:00.25+00:00,true\n2,,0.05,,,\n3,NA|\\,7,2024-02-29,,false\n'
+ROWS = (
+    'id,name,amount,day,at,ok\n1,"Zoé ""Z"", Ltd",-1234.50,1887-06-09,2024-03-31 01:30:00.25+00:00,true\n'
+    "2,,0.05,,,\n3,NA|\\,7,2024-02-29,,false\n"
+)
 
 
 class Flat:

@@ -97,7 +97,7 @@ def test_a_newer_version_is_refused(name):
     ],
 )
 def test_a_broken_layout_gets_a_message(content):
-    with pytest.raises(OptionError, match="layout a.txt"):
+    with pytest.raises(OptionError, match=r"layout a\.txt"):
         parse_layout(content, "a.txt")
 
 
@@ -132,5 +132,5 @@ def test_named_schemas(tmp_path, connect):
     with pytest.raises(OptionError, match="Did you mean 'customers'"):
         read(path, tmp_path, schema="custmers", schema_conn_id="layouts")
     write(tmp_path / "repository/customers.json", "[]")
-    with pytest.raises(OptionError, match="Both customers.json and customers.txt"):
+    with pytest.raises(OptionError, match=r"Both customers\.json and customers\.txt"):
         read(path, tmp_path, schema="customers", schema_conn_id="layouts")

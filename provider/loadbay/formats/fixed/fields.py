@@ -12,9 +12,6 @@ from loadbay.records.convert.patch import failed, whole
 from loadbay.records.positions import start_of
 from loadbay.records.render import only
 
-BLANK = " \t\0"
-"""Mainframes fill unused positions with zero bytes."""
-
 
 def kind_of(field: Field) -> str | None:
     return field.declared_type.kind if field.declared_type else None
@@ -26,11 +23,7 @@ def is_binary(field: Field) -> bool:
 
 def cut(file: RecordFile, records: pl.Series, fields: list[Field], batch: Batch) -> None:
     """Add the fields to the batch, as columns of text."""
-    columns, position = dict.fromkeys((field.source_name for field in fields), records), 0
-    for field in sorted(fields, key=start_of):
-        # Finding a position means walking the text, so each field starts from the one before.
-        records, position = records.str.slice(start_of(field) - position), start_of(field)
-        columns[field.source_name] = _column(file, records.str.slice(0, field.length), field, batch)
+    columns = {f.source_name: _column(file, records.str.slice(start_of(f), f.length), f, batch) for f in fields}
     batch.frame = pl.DataFrame(batch.frame.to_dict() | columns)
 
 
@@ -42,7 +35,7 @@ def _column(file: RecordFile, part: pl.Series, field: Field, batch: Batch) -> pl
             text = only(text, ~text.str.contains(whole("(?:00)+|(?:20)+|(?:40)+")))
         return _numbers(text, zoned.from_hex(text, field), field, batch) if field.storage else text
     is_text = kind_of(field) in (None, "text") and not zoned.is_coded(field) and not field.sign
-    text = trimmed(file.decoded(part), options.trim if is_text else "both", BLANK)
+    text = trimmed(file.decoded(part), options.trim if is_text else "both", file.blank)
     if file.checks_fields and (is_damaged := file.undecodable(text)).any():
         advice = f"{file.encoding_advice}, or check that no character lies across the field's edge"
         _add_faults(batch, field, is_damaged, Code.ENCODING, advice, text.clear(len(text)))

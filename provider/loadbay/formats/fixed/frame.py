@@ -6,9 +6,9 @@ from itertools import chain
 
 import polars as pl
 
-from loadbay.formats.fixed.fields import BLANK, cut
+from loadbay.formats.fixed.fields import cut
 from loadbay.formats.fixed.layout import Layout
-from loadbay.formats.fixed.records import RecordFile
+from loadbay.formats.fixed.records import BLANK, RecordFile
 from loadbay.formats.fixed.types import fits
 from loadbay.formats.fixed.widths import RULE
 from loadbay.formats.totals.tally import WAIVER

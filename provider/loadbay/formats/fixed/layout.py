@@ -7,16 +7,18 @@ from functools import cached_property
 
 import polars as pl
 
-from loadbay.formats.fixed.fields import BLANK, is_binary, kind_of
-from loadbay.formats.fixed.records import RecordFile
+from loadbay.formats.fixed.fields import is_binary, kind_of
+from loadbay.formats.fixed.records import BLANK, RecordFile
 from loadbay.options.schema import Field
 from loadbay.records.codes import Code
 from loadbay.records.positions import end_of, start_of
 from loadbay.records.zoned import is_coded
 
-_TEXT, _SIZE = pl.col("text"), pl.col("size")
+_text, _size = pl.col("text"), pl.col("size")
 _SHOWS_A_CUT = ("text", "boolean", "date", "uuid", "json")
 """The kinds that are text, or of which a part is not a valid value."""
+_UNIFORM = 0.9
+"""Where this share of the records has one length, a longer record has shifted."""
 Fault = tuple[pl.Expr, Code, str]
 
 
@@ -36,11 +38,11 @@ class Layout:
 
     def faults(self, file: RecordFile, records: pl.DataFrame, adjusted: Counter[str]) -> pl.DataFrame:
         """The `number`, `code` and `message` of each misshapen record."""
-        records = records.select("number", "raw", "text", size=_TEXT.str.len_chars())
+        records = records.select("number", "raw", "text", size=_text.str.len_chars())
         if self._usual is None and records.height:
             self._settle(file, records)
         if not self.gutters:
-            records = records.filter(((self._usual or 0) != _SIZE) | (self.width > (self._usual or 0)) | self._long())
+            records = records.filter(_size != (self._usual or 0))
         found = [pl.DataFrame(schema={"number": pl.Int64, "code": pl.String, "message": pl.String})]
         for is_bad, code, message in self._faults(file) if records.height else ():
             bad, records = records.filter(is_bad), records.remove(is_bad)
@@ -52,7 +54,7 @@ class Layout:
 
     def cuts(self, file: RecordFile, record: pl.DataFrame) -> list[str]:
         """Why one record may have been cut in the middle of a value."""
-        record = record.with_columns(size=_TEXT.str.len_chars())
+        record = record.with_columns(size=_text.str.len_chars())
         return [
             why for is_bad, code, why in self._short(file) if code is Code.MALFORMED and record.filter(is_bad).height
         ]
@@ -60,51 +62,44 @@ class Layout:
     def _settle(self, file: RecordFile, records: pl.DataFrame) -> None:
         """Learn from the first records whether the layout covers all of a record, or only the fields to take."""
         stated = file.options.record_length if file.line_break == "newline" else file.length
-        sizes = records.filter(_TEXT.str.len_bytes() == _SIZE)["size"].unique()
-        self._usual = stated or max(self.width, sizes[0] if len(sizes) == 1 else 0)
+        sizes = records.filter(_text.str.len_bytes() == _size)["size"]
         if stated or (records["size"] <= self.width).sum() * 2 >= records.height:
-            self._limit = stated or self.width
-        elif self.fields and records["text"].str.slice(self.width).str.strip_chars(BLANK).ne("").any():
+            self._usual = self._limit = stated or self.width
+            return
+        for size, count in sizes.value_counts(sort=True).head(1).rows():
+            self._limit = max(self.width, size) if count >= _UNIFORM * len(sizes) else None
+        self._usual = self._limit or self.width
+        if self.fields and records["text"].str.slice(self.width).str.strip_chars(BLANK).ne("").any():
             file.reading.notes.append(f"what stands after position {self.width} was left out")
-
-    def _long(self) -> pl.Expr:
-        return pl.lit(False) if self._limit is None else self._limit < _SIZE
 
     def _faults(self, file: RecordFile) -> Iterator[Fault]:
         for edge in self.gutters:
             message = f"a value lies across the column edge at position {edge}; give the widths in a schema"
-            yield _TEXT.str.slice(edge - 1, 2).str.contains(r"\A\S\S"), Code.MALFORMED, message
+            yield _text.str.slice(edge - 1, 2).str.contains(r"\A\S\S"), Code.MALFORMED, message
         if self.is_recognised or not self.fields:
             return
         if self._limit:
             message = f"the record is longer than {self._limit} positions; if it should be, set record_length"
-            yield _TEXT.str.slice(self._limit).str.strip_chars(BLANK) != "", Code.TOO_MANY_FIELDS, message
+            yield _text.str.slice(self._limit).str.strip_chars(BLANK) != "", Code.TOO_MANY_FIELDS, message
         if file.counts_utf8_characters and not file.options.ragged:
             message = "the record has its length in bytes, not in characters; set positions='bytes'"
-            yield (self._usual > _SIZE) & (_TEXT.str.len_bytes() == self._usual), Code.MALFORMED, message
+            yield (_size < self._usual) & (_text.str.len_bytes() == self._usual), Code.MALFORMED, message
         yield from self._short(file)
 
     def _short(self, file: RecordFile) -> Iterator[Fault]:
-        is_short, is_ragged = self.width > _SIZE, file.options.ragged
+        is_short, is_ragged = _size < self.width, file.options.ragged
         advice = "" if is_ragged else "; if only spaces are missing, set ragged"
         if file.line_break == "length":
-            yield file.length > _SIZE, Code.MALFORMED, "the file ends in the middle of this record"
+            yield _size < file.length, Code.MALFORMED, "the file ends in the middle of this record"
         message = "the last record is short and has no line end, so the file may be cut"
-        yield is_short & (pl.col("raw") == _TEXT), Code.MALFORMED, message
-        yield is_short & _TEXT.str.contains("\t"), Code.MALFORMED, "the record is short and has tabs; expand them"
+        yield is_short & (pl.col("raw") == _text), Code.MALFORMED, message
+        yield is_short & _text.str.contains("\t"), Code.MALFORMED, "the record is short and has tabs; expand them"
         for one in self.fields:
-            message = f"the record ends in the middle of {one.name!r}{advice}"
-            yield (
-                _SIZE.is_between(start_of(one), end_of(one), "none") & _may_be_cut(one, is_ragged),
-                Code.MALFORMED,
-                message,
-            )
+            is_cut = _size.is_between(start_of(one), end_of(one), "none") & _may_be_cut(one, is_ragged)
+            yield is_cut, Code.MALFORMED, f"the record ends in the middle of {one.name!r}{advice}"
         if self.fields and not is_ragged:
-            yield (
-                self._least() > _SIZE,
-                Code.TOO_FEW_FIELDS,
-                f"the record is shorter than {self.width} positions{advice}",
-            )
+            message = f"the record is shorter than {self.width} positions{advice}"
+            yield _size < self._least(), Code.TOO_FEW_FIELDS, message
 
     def _least(self) -> int:
         """Editors drop trailing spaces, so the last field, and text at the end, may be missing."""
@@ -116,7 +111,7 @@ class Layout:
 
 def _may_be_cut(one: Field, is_ragged: bool) -> pl.Expr:
     """Whether the part of a field that is there could be the start of another value."""
-    part = _TEXT.str.slice(start_of(one))
+    part = _text.str.slice(start_of(one))
     if is_binary(one):
         return pl.lit(True)
     if is_coded(one):

@@ -19,6 +19,8 @@ from loadbay.records.batch import numbered
 from loadbay.records.convert.patch import each, patch
 from loadbay.records.zoned import is_ebcdic
 
+BLANK = " \t\0"
+"""Mainframes fill unused positions with zero bytes."""
 _NEXT_LINE = "\x85"
 """The line end of mainframes."""
 
@@ -33,7 +35,7 @@ class RecordFile(TextFile):
         super().__init__(path, options, reading)
         self.has_binary, self.length = has_binary, options.record_length or width
         self._inner: str | None = None
-        self._has_next_line = False
+        self.blank, self.has_bad_bytes, self._has_next_line = " ", False, False
         self._start, self._end = self._find_bounds()
         if (has_binary or options.positions == "bytes") and not _is_single_byte(self._codec):
             if "a".encode(self._codec) != b"a":
@@ -107,13 +109,26 @@ class RecordFile(TextFile):
         return offset + len(self._bom), reach + len(before) if is_waived else size
 
     def _texts(self) -> Iterator[str]:
-        decoder = codecs.getincrementaldecoder(self._codec)("loadbay")
+        decoder = codecs.getincrementaldecoder(self._codec)()
         with self.path.open("rb") as file:
             file.seek(self._start)
             while data := file.read(min(text_files.BLOCK_SIZE, max(self._end - file.tell(), 0))):
                 self.reading.fraction = file.tell() / self._end
-                yield decoder.decode(data)
-        yield decoder.decode(b"", final=True)
+                yield self._decode(decoder, data)
+        yield self._decode(decoder, b"")
+
+    def _decode(self, decoder: codecs.IncrementalDecoder, data: bytes) -> str:
+        """Notes what the file holds, since most files need neither a search for bad bytes nor a slower trim."""
+        state = decoder.getstate()
+        try:
+            text = decoder.decode(data, final=not data)
+        except UnicodeDecodeError:
+            decoder.setstate(state)
+            decoder.errors, self.has_bad_bytes = "loadbay", True
+            text = decoder.decode(data, final=not data)
+        if any(blank in text for blank in BLANK[1:]):
+            self.blank = BLANK
+        return text
 
     def _lined_texts(self) -> Iterator[str]:
         for text in self._texts():

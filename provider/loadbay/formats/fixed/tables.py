@@ -14,7 +14,7 @@ from loadbay.formats.totals.tally import Tally
 from loadbay.options.base import choices
 from loadbay.options.errors import OptionError
 from loadbay.options.schema import Field
-from loadbay.records.batch import Batch, reject_frame
+from loadbay.records.batch import NO_REJECTS, Batch, reject_frame
 from loadbay.records.codes import Code
 from loadbay.records.convert.constraints import search
 from loadbay.records.positions import PARENT, is_carried
@@ -48,7 +48,7 @@ class Tables:
         rows = linked.with_row_index("row").remove("is_old")
         filtered += rows.height - int(rows["is_kept"].sum())
         rows = rows.filter("is_kept")
-        batches = {name: self._batch(name, rows.filter(name == _TYPE), linked) for name in self.layouts}
+        batches = {name: self._batch(name, rows.filter(type=name), linked) for name in self.layouts}
         # What belongs to no table must travel with one that is loaded.
         others, first = rows.remove(_TYPE.is_in(self.tables)), batches[self.taken[0]]
         first.rejects = pl.concat([first.rejects, self._rejects(others, linked), blanks])
@@ -74,18 +74,20 @@ class Tables:
         """The other records, and the rejects for blank ones. Bytes that look blank can be binary numbers."""
         is_blank = pl.col("text") == "" if self.file.has_binary else IS_BLANK
         blanks, policy = records.filter(is_blank), self.reading.on_error.empty_line
+        if blanks.is_empty():
+            return records, NO_REJECTS
         rejected = blanks if policy in ("reject", "fail") else blanks.clear()
         adjusted += Counter({Code.EMPTY_LINE.value: blanks.height - rejected.height})
         rejects = self.file.reject(rejected["number"], rejected["raw"], Code.EMPTY_LINE, "the line is empty")
         if policy == "null" and not self.options.record_types:
             spaces = pl.lit(" " * (0 if self.layouts[""].is_recognised else self.layouts[""].width))
             return records.with_columns(text=pl.when(is_blank).then(spaces).otherwise("text")), rejects
-        return records.remove(is_blank) if blanks.height else records, rejects
+        return records.remove(is_blank), rejects
 
     def _classified(self, records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
         """Add `type` and `is_kept`. Unwanted records of no type are dropped at once, and counted."""
         text = records["text"]
-        is_kept = ~text.is_in(self.header)
+        is_kept = text != self.header[0] if self.header else text.is_not_null()
         if self.options.keep:
             is_kept &= search(self.file.decoded(text), self.options.keep)
         typed = records.with_columns(types_of(text, self.file), is_kept=is_kept)
@@ -95,12 +97,12 @@ class Tables:
     def _with_faults(self, records: pl.DataFrame, adjusted: Counter[str]) -> pl.DataFrame:
         """Add the `code` and `message` of each record that cannot be cut."""
         kept = records.filter("is_kept")
-        found = [_fault(kept.filter(_TYPE.is_null()), Code.MALFORMED, "it is of none of the record_types")]
-        if not self.file.checks_fields:
-            found.insert(
-                0, _fault(kept.filter(self.file.undecodable(kept["text"])), Code.ENCODING, self.file.encoding_advice)
-            )
-        found += [one.faults(self.file, kept.filter(name == _TYPE), adjusted) for name, one in self.layouts.items()]
+        found = []
+        if self.file.has_bad_bytes and not self.file.checks_fields:
+            damaged = kept.filter(self.file.undecodable(kept["text"]))
+            found.append(_fault(damaged, Code.ENCODING, self.file.encoding_advice))
+        found.append(_fault(kept.filter(_TYPE.is_null()), Code.MALFORMED, "it is of none of the record_types"))
+        found += [one.faults(self.file, kept.filter(type=name), adjusted) for name, one in self.layouts.items()]
         faults = pl.concat(found).unique("number", keep="first")
         if faults.is_empty():
             return records.with_columns(code=_NOTHING, message=_NOTHING)
@@ -127,7 +129,7 @@ class Tables:
 
     def _rejects(self, rows: pl.DataFrame, linked: pl.DataFrame) -> pl.DataFrame:
         bad = rows.filter(_CODE.is_not_null())
-        return reject_frame(bad.with_columns(raw=self._raw(bad, linked)))
+        return reject_frame(bad.with_columns(raw=self._raw(bad, linked))) if bad.height else NO_REJECTS
 
     def _raw(self, rows: pl.DataFrame, linked: pl.DataFrame) -> pl.Series:
         if self.families is None:

@@ -19,7 +19,8 @@ def fits(kind: RecordType, records: pl.Series, file: RecordFile) -> pl.Series:
 
 def types_of(records: pl.Series, file: RecordFile) -> pl.Series:
     """Each record's type; null where none fits."""
-    kinds = file.options.record_types or {"": RecordType.model_construct()}
+    if not (kinds := file.options.record_types):
+        return pl.repeat("", len(records), eager=True).alias("type")
     choices = [pl.when(fits(kind, records, file)).then(pl.lit(name)) for name, kind in kinds.items()]
     return pl.select(pl.coalesce(choices).alias("type")).to_series()
 
@@ -56,9 +57,9 @@ class Families:
             if kind.parent:
                 below = [other for other in kinds if kind.parent in self.options.ancestors(other)]
                 event = (
-                    pl.when(kind.parent == _TYPE).then(_ROW).when(~_TYPE.is_in(below).fill_null(False)).then(_CLOSED)
+                    pl.when(_TYPE.eq(kind.parent)).then(_ROW).when(~_TYPE.is_in(below).fill_null(False)).then(_CLOSED)
                 )
-                choices.append(pl.when(name == _TYPE).then(event.forward_fill().replace(_CLOSED, None)))
+                choices.append(pl.when(_TYPE.eq(name)).then(event.forward_fill().replace(_CLOSED, None)))
         return pl.coalesce(choices)
 
     def _inherited(self, name: str) -> dict[str, pl.Expr]:

@@ -164,5 +164,5 @@ class FixedLines(Lines):
 
 
 def _joined(parts: list[pl.Series], separator: str, end: str) -> pl.Series:
-    frame = pl.DataFrame({str(at): part for at, part in enumerate(parts[:-1] + [parts[-1] + end])})
+    frame = pl.DataFrame({str(at): part for at, part in enumerate([*parts[:-1], parts[-1] + end])})
     return frame.select(pl.concat_str(pl.all(), separator=separator)).to_series()
