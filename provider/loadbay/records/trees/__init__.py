@@ -1,0 +1,1 @@
+"""XML elements and JSON values, handled by column: a `Nodes` is one place in many records."""
