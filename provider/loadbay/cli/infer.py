@@ -3,7 +3,9 @@
 import re
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
 
 from loadbay.cli import arguments as shared
 from loadbay.cli.display import printable
@@ -21,8 +23,16 @@ def infer(
     schema: shared.Schema = None,
     feed: shared.FeedFile = None,
     limit: shared.Limit = None,
+    source: Annotated[str | None, Option("--from", metavar="URL|CONN_ID", help="A database, in place of PATH.")] = None,
+    table: shared.Table = None,
+    sql: Annotated[str | None, Option(help="A query whose columns to show.")] = None,
 ) -> None:
     """Print a feed file that loads a file, with its doubts marked, to review and keep."""
+    if source:
+        from loadbay.cli.infer_sql import describe
+
+        print("schema:", *(f"  - {_yaml(field)}" for field in describe(source, table, sql)), sep="\n")
+        return
     from loadbay.read.proposal import propose
 
     options = shared.definition(feed, path, file_format, limit=limit)

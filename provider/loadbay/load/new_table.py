@@ -44,12 +44,13 @@ def _column(mapping: Mapping, known: Target) -> Column:
 
 def _survey(session: Session, documents: list[Document], samples: Samples | None) -> Survey:
     survey, feed = Survey(), session.feed
+    targets = dict.fromkeys(session.tables.tables, Target())
     with session.progress.stage("infer"):
         for document in documents:
-            survey.see(document, new_reading(feed, session.schemas), feed.limit)
+            survey.see(document, new_reading(feed, session.schemas, targets), feed.limit)
         for document in samples() if samples else ():
             with suppress(DataError):  # It fails in its own turn.
-                survey.see(document, new_reading(feed, session.schemas), feed.limit)
+                survey.see(document, new_reading(feed, session.schemas, targets), feed.limit)
     return survey
 
 

@@ -24,9 +24,9 @@ class FileReaderOperator(ReaderOperator):
             return self.store(reader, lambda: reader.documents(listing), context)
 
 
-def ready_files(reader: "Reader") -> "Listing":
+def ready_files(reader: "Reader", listing: "Listing | None" = None) -> "Listing":
     """Skips or fails the task where there are none."""
-    listing = reader.pick()
+    listing = listing or reader.pick()
     if not listing.ready:
         outcome = AirflowFailException if reader.options.on_no_files == "fail" else AirflowSkipException
         raise outcome(f"Nothing to read: found {listing.describe()}.")

@@ -1,5 +1,6 @@
 """Lossless inference: the narrowest kind that holds every value of a column, seen over the whole input."""
 
+import re
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -17,6 +18,12 @@ _KINDS: tuple[Kind, ...] = ("integer", "decimal", "boolean", "date", "timestamp"
 _WIDER: dict[Kind, Kind] = {"integer": "decimal", "date": "timestamp"}
 """Kinds that hold every value of another."""
 _INTEGER_DIGITS = 19
+_NUMBER = r"[\s0-9eE.,'’()+\u2212-]+\Z"
+_DAY = r"(?=.{5,80}\Z)(?:.*[0-9]{6}|.*[0-9][^0-9]+[0-9]|.*[A-Za-z]{3}.?[0-9]{2})"
+_OPENINGS: dict[Kind, str] = {
+    "integer": _NUMBER, "decimal": _NUMBER, "date": _DAY, "timestamp": _DAY, "timestamptz": _DAY, "time": r".{0,4}:",
+}  # fmt: skip
+"""What a column's first value must look like. One quick look spares a wide file most trial conversions."""
 
 
 @dataclass
@@ -65,9 +72,10 @@ class Inference:
         notation = plain_in(self.notation) if plain else self.notation
         evidence.has_text = True
         passed: list[Kind] = []
-        for kind in evidence.kinds:
+        first = text[0]
+        for kind in (kind for kind in evidence.kinds if re.match(_OPENINGS.get(kind, ""), first)):
             is_implied = any(_WIDER.get(narrower) == kind for narrower in passed)
-            if is_implied or (holds(kind, text.head(16), notation) and holds(kind, text, notation)):
+            if is_implied or all(holds(kind, part, notation) for part in [text.head(16)] * (len(text) > 1000) + [text]):
                 passed.append(kind)
         evidence.kinds = passed
         if "integer" in passed:
