@@ -1,9 +1,7 @@
 """OpenSSH's sshd, as an unprivileged user with keys and a configuration of its own."""
 
 import getpass
-import os
 import shutil
-import struct
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -12,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.folders import open_to_all
 from tests.support.processes import free_port, program, server_folder, serving, unprivileged
 
 _CONFIG = """
@@ -48,15 +47,6 @@ class SftpServer:
     @property
     def logins(self):
         return (self.folder / "log").read_text().count("Accepted publickey")
-
-
-def open_to_all(folder):
-    """A default ACL, so that the server may change what a test creates below, whatever the test's user and umask."""
-    owner, group, others = (struct.pack("<HHi", tag, 0o7, -1) for tag in (0x01, 0x04, 0x20))
-    folder.chmod(0o777)
-    if os.geteuid() == 0:
-        os.setxattr(folder, "system.posix_acl_default", struct.pack("<I", 2) + owner + group + others)
-    return folder
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from asyncssh.constants import (
 
 from loadbay.files.location import FileInfo, join
 from loadbay.files.remote import TIMEOUT, FileServer, T, network_fault
-from loadbay.options.errors import LoadbayError, ServiceError, TransientError
+from loadbay.options.errors import LoadbayError, OptionError, ServiceError, TransientError
 
 _CHUNK = 2 << 20
 _ABSENT = (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath)
@@ -105,6 +105,8 @@ class Sftp(FileServer):
                 return ServiceError(
                     f"the server says {error.reason!r}. Check the path, its permissions and free space."
                 )
+            case ValueError() if "algorithm" in str(error):
+                return OptionError(f"{error}. Check the connection's ciphers and disabled_algorithms.")
             case FileNotFoundError():
                 return None
             case asyncssh.Error() | OSError():

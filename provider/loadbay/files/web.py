@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -100,9 +100,7 @@ class Web(Remote):
         self._delete(path)
 
     def _delete(self, path: str) -> None:
-        # An endpoint that takes POST collects files, and has no way to take one back.
-        with suppress(*(ServiceError,) * (self._upload_method == "POST")):
-            self._request("DELETE", self._addresses.url(path), also=(202, 204)).close()
+        self._request("DELETE", self._addresses.url(path), also=(202, 204)).close()
 
     def _request(
         self, method: str, url: str, body: Path | None = None, also: tuple[int, ...] = (), **headers: str

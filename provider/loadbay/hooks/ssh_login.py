@@ -12,7 +12,8 @@ _ALGORITHMS = {"ciphers": "encryption_algs", "macs": "mac_algs", "kex": "kex_alg
 
 def ssh_login(hook: LocationHook) -> dict[str, Any]:
     connection = hook.connection
-    login = {"username": connection.login or (), "password": connection.password or None, "gss_host": None}
+    password = (connection.password or "").strip() or None  # As the stock hook does.
+    login = {"username": connection.login or (), "password": password, "gss_host": None}
     return login | {"known_hosts": _known_hosts(hook)} | _keys(hook) | _algorithms(hook)
 
 
