@@ -144,7 +144,7 @@ def test_member_names_and_links_never_reach_the_disk(unwrap, tmp_path):
         assert contents(unwrapped) == names
         assert {file.path.name for file in unwrapped.files} == {"plain-0", "plain-1", "plain-2"}
     assert outside.read_text() == "private"
-    with pytest.raises(DataError, match="Member a.csv: It is a link"):
+    with pytest.raises(DataError, match=r"Member a\.csv: It is a link"):
         unwrap("a.tar", tarred({"a.csv": str(outside)}))
 
 

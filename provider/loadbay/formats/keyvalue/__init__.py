@@ -1,0 +1,5 @@
+"""Key-value files."""
+
+from loadbay.formats.keyvalue.reader import read
+
+__all__ = ["read"]
