@@ -124,6 +124,11 @@ def test_sums_are_exact_at_any_size_and_hash_totals_wrap(tmp_path):
         check(tmp_path, f"n,m\n{big},\n{big},\nT,{2 * big + 1},002\n", totals)
 
 
+@pytest.mark.parametrize("content", ["name,N\na,2\nb,3\nTotal,5\n", "N,name\n2,a\n3,b\n5,Total\n"])
+def test_a_total_under_its_column_in_any_order(tmp_path, content):
+    assert len(check(tmp_path, content, [{"column": "n", "sum": "n"}]).rows) == 2
+
+
 def test_a_file_with_no_records(tmp_path):
     assert check(tmp_path, "n,m\nT,0,0\n", [{"column": 2}, {"column": 3, "sum": "n"}]).rows == []
 

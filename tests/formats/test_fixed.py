@@ -278,6 +278,17 @@ def test_an_unclear_header_gets_a_message(fixed):
         fixed("ID NAME\n123Ada\n456Bo\n", None, header=True)
 
 
+@pytest.mark.parametrize("header", ["id\tname", "\x1b[1mid  name"])
+def test_a_header_whose_characters_are_not_its_positions(fixed, header):
+    with pytest.raises(DataError, match="tabs or colour codes"):
+        fixed(f"{header}\n1   Ada\n", None, header=True)
+
+
+@pytest.mark.parametrize(("last", "faults"), [("Bo    12", [(3, "malformed")]), ("Bo    12.50", [])])
+def test_a_cut_amount_under_recognised_widths(fixed, last, faults):
+    assert fixed(f"name  price\nAda   10.25\n{last}", None, header=True).faults == faults
+
+
 def test_a_late_value_across_a_recognised_edge_is_rejected(fixed):
     result = fixed("name       n\n" + "Ada        1\n" * 2000 + "Bo 123456789\n", None, header=True)
 
@@ -295,6 +306,7 @@ def test_with_no_header_and_no_schema_gutters_part_the_columns(fixed):
     ("schema", "options", "message"),
     [
         ([{"name": "a", "length": 1}, "b"], {}, "'b' has no length"),
+        ([{"name": name, "source": "x", "length": 1} for name in "ab"], {}, "same source"),
         ("a;5", {"record_length": 4}, "after record_length"),
         ("a;1", {"positions": "bytes", "encoding": "utf-16"}, "cannot count bytes"),
         (None, {"line_break": "length"}, "needs record_length"),

@@ -197,6 +197,22 @@ def test_append_refuses_another_header(flat):
         flat.write(flat.records("n\n2\n", None), append=True)
 
 
+def test_writes_and_appends_over_sftp(flat, sftp_server, connect):
+    connect("partner", sftp_server.connection)
+    flat.out = sftp_server.root / "new"
+    for content in ("n\n1\n", "n\n2\n", "n\n2\n"):
+        result = flat.write(flat.records(content, None), conn_id="partner", append=True, layout="layout.csv")
+
+    assert flat.files() == {"a.csv": b"n\n1\n2\n", "layout.csv": b"name,type\nn,text\n"}
+    assert result["files"][0]["uri"].startswith("sftp://")
+
+
+def test_a_failed_upload_does_not_show_the_value_in_its_name(flat):
+    write(flat.out, "a file where the folder should be")
+    with pytest.raises(AirflowFailException, match=r"Cannot use .*\{value\}\.csv"):
+        flat.write(flat.records("key\nsecret\n", None), "{value}.csv", split={"field": "key"})
+
+
 def test_an_empty_file_or_none(flat):
     records = flat.records("a,b\n", None)
     flat.write(records, "none.csv", write_empty=False)

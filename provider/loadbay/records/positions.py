@@ -23,6 +23,8 @@ def placed(fields: Iterable[Field]) -> list[Field]:
             raise OptionError(f"The field {field.name!r} has no length. In a fixed-width layout every field needs one.")
         found.append(field.model_copy(update={"start": field.start or position}))
         position = end_of(found[-1]) + 1
+    if len({field.source_name for field in found}) < len(found):
+        raise OptionError("Two fields of the layout have the same source. Fixed-width fields need none: remove it.")
     return found
 
 

@@ -20,8 +20,8 @@ def is_ebcdic(encoding: str) -> bool:
 
 def punches(encoding: str) -> tuple[str, str]:
     """The characters for the digits 0 to 9 with a plus, and with a minus. EBCDIC code pages differ in the zeros."""
-    plus, minus = b"\xc0\xd0".decode(encoding, "replace") if is_ebcdic(encoding) else "{}"
-    return f"{plus}ABCDEFGHI", f"{minus}JKLMNOPQR"
+    zeros = b"\xc0\xd0".decode(encoding, "replace") if is_ebcdic(encoding) else "{}"
+    return f"{zeros[0]}ABCDEFGHI", f"{zeros[1]}JKLMNOPQR"
 
 
 def from_text(text: pl.Series, field: Field, encoding: str) -> pl.Series:

@@ -15,6 +15,8 @@ from loadbay.records.positions import end_of, start_of
 from loadbay.records.zoned import is_coded
 
 _text, _size = pl.col("text"), pl.col("size")
+_is_open = pl.col("raw") == _text
+_MAY_BE_CUT = "the last record is short and has no line end, so the file may be cut"
 _SHOWS_A_CUT = ("text", "boolean", "date", "uuid", "json")
 """The kinds that are text, or of which a part is not a valid value."""
 _UNIFORM = 0.9
@@ -29,6 +31,8 @@ class Layout:
     """The widths come from the file itself, and the last field runs to the end of the line."""
     gutters: list[int] = field(default_factory=list)
     """Recognised edges between fields, across which no value may lie."""
+    longest: int = 0
+    """The longest record so far, without its trailing spaces, where the widths are recognised."""
     _limit: int | None = None
     _usual: int | None = None
 
@@ -39,9 +43,13 @@ class Layout:
     def faults(self, file: RecordFile, records: pl.DataFrame, adjusted: Counter[str]) -> pl.DataFrame:
         """The `number`, `code` and `message` of each misshapen record."""
         records = records.select("number", "raw", "text", size=_text.str.len_chars())
-        if self._usual is None and records.height:
+        if self._usual is None and records.height and not self.is_recognised:
             self._settle(file, records)
-        if not self.gutters:
+        if self.is_recognised:
+            self.longest = max(
+                [self.longest, *records.select(_text.str.strip_chars_end().str.len_chars()).to_series().top_k(1)]
+            )
+        else:
             records = records.filter(_size != (self._usual or 0))
         found = [pl.DataFrame(schema={"number": pl.Int64, "code": pl.String, "message": pl.String})]
         for is_bad, code, message in self._faults(file) if records.height else ():
@@ -76,6 +84,9 @@ class Layout:
         for edge in self.gutters:
             message = f"a value lies across the column edge at position {edge}; give the widths in a schema"
             yield _text.str.slice(edge - 1, 2).str.contains(r"\A\S\S"), Code.MALFORMED, message
+        if self.is_recognised:
+            is_unfinished = (_size <= start_of(self.fields[-1])) | _text.str.contains(r"[0-9.,]\z")
+            yield _is_open & (_size < self.longest) & is_unfinished, Code.MALFORMED, _MAY_BE_CUT
         if self.is_recognised or not self.fields:
             return
         if self._limit:
@@ -91,8 +102,7 @@ class Layout:
         advice = "" if is_ragged else "; if only spaces are missing, set ragged"
         if file.line_break == "length":
             yield _size < file.length, Code.MALFORMED, "the file ends in the middle of this record"
-        message = "the last record is short and has no line end, so the file may be cut"
-        yield is_short & (pl.col("raw") == _text), Code.MALFORMED, message
+        yield is_short & _is_open, Code.MALFORMED, _MAY_BE_CUT
         yield is_short & _text.str.contains("\t"), Code.MALFORMED, "the record is short and has tabs; expand them"
         for one in self.fields:
             is_cut = _size.is_between(start_of(one), end_of(one), "none") & _may_be_cut(one, is_ragged)

@@ -23,6 +23,11 @@ def from_gutters(rows: list[str]) -> Layout:
 
 def from_header(header: str, rows: list[str], known: list[str], place: str) -> Layout:
     """`known` are the names that the schema or the table has."""
+    header, rows = header.replace("\0", " "), [row.replace("\0", " ") for row in rows]
+    if re.search(r"[\x01-\x1f]", header.rstrip()):
+        raise DataError(
+            f"The header in {place} has tabs or colour codes, so it shows no widths. Remove them, or read it as csv."
+        )
     if rows and RULE.fullmatch(rows[0]):
         edges = [run.start() for run in re.finditer(r"\S+", rows[0])][1:]
         gutters = []

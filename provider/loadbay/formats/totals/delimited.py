@@ -11,10 +11,12 @@ from loadbay.formats.csv.grammar import Grammar
 from loadbay.formats.reading import Reading
 from loadbay.formats.text import TextFile
 from loadbay.formats.totals.tally import WAIVER, WAIVER_REACH, Tally
+from loadbay.options.errors import DataError
 from loadbay.options.formats.csv import Csv
 from loadbay.options.formats.totals import ControlTotal
 from loadbay.records.batch import Batch
 from loadbay.records.codes import Code
+from loadbay.records.names import Names
 
 _STAND_IN = "\x1f"
 
@@ -26,6 +28,7 @@ def read(path: Path, options: Csv, reading: Reading) -> Iterator[Batch]:
     options = options.replace(skip_footer=footer + is_waived, **{"skip_rows": top} if top else {})
     lines, tally = _Lines(path, options, reading), Tally(options.control_totals, options, reading)
     for batch in csv.read(path, options, reading):
+        lines.columns = batch.frame.columns
         tally.add(batch, reading.table().fields)
         if not batch.rejects.is_empty():
             tally.add(lines.salvage(batch), reading.table().fields)
@@ -42,7 +45,9 @@ def _ends_in_waiver(path: Path, encoding: str) -> bool:
         file.seek(-min(WAIVER_REACH, path.stat().st_size), os.SEEK_END)
         end = file.read().replace(b"\0", b"")
     # Without its zero bytes, the waiver in UTF-16 is the same as in ASCII.
-    return any(mark in end.rstrip().rpartition(b"\n")[2] for mark in (WAIVER.encode(), WAIVER.encode(encoding)))
+    return any(
+        mark in end.rstrip(b" \t\r\n,;|").rpartition(b"\n")[2] for mark in (WAIVER.encode(), WAIVER.encode(encoding))
+    )
 
 
 class _Lines(TextFile):
@@ -53,13 +58,20 @@ class _Lines(TextFile):
         with path.open("rb") as file:
             self._skip_bom(file.read(4))
         self.codec = self._codec
+        self.columns: list[str] = []
         escape = None if options.escape == options.quote else options.escape
         self._grammar = Grammar(_STAND_IN, options.quote, escape)
 
     def locate(self, total: ControlTotal, line: str) -> str | None:
         if total.start and total.length:
             return line[total.start - 1 :][: total.length].strip()
-        return next(iter(self._split(line)[(total.column or 1) - 1 :]), None)
+        column = total.column or 1
+        if isinstance(column, str):
+            name = Names(self.columns).find(column)
+            if name is None:
+                raise DataError(f"control_totals names the column {column!r}, but the file lacks it.")
+            column = self.columns.index(name) + 1
+        return next(iter(self._split(line)[column - 1 :]), None)
 
     def salvage(self, batch: Batch) -> Batch:
         """The records that could not be split, as far as they go. If a total then holds, its values were in place."""

@@ -24,8 +24,8 @@ class ControlTotal(Options):
     """A hash total: only this many of its last digits are stated."""
     record: Literal["footer", "header"] = "footer"
     """Whether the figure stands below or above the data."""
-    column: PositiveInt | None = None
-    """CSV: the figure's column, from 1."""
+    column: PositiveInt | str | None = None
+    """CSV: the figure's column, by its name in the header or its number from 1."""
     pattern: Regex | None = None
     """A regular expression whose one group finds the figure, such as `Rows: (\\d+)`."""
     start: PositiveInt | None = None

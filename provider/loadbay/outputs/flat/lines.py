@@ -96,7 +96,8 @@ class FixedLines(Lines):
         self.end = "" if (fixed.line_break or ("length" if has_binary else "")) == "length" else self.end
         self.counts_bytes = has_binary or fixed.positions == "bytes"
         self.carrier = "latin-1" if self.counts_bytes else self.encoding
-        self._space, self._end = self._positions(pl.Series([" ", self.end]))
+        self._space: str = self._positions(pl.Series([" "]))[0]
+        self._end: str = self._positions(pl.Series([self.end]))[0]
         self.length = fixed.record_length or max(map(end_of, self.fields))
         self._check_layout(has_binary)
 

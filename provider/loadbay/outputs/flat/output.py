@@ -8,7 +8,7 @@ import polars as pl
 
 from loadbay.files.location import Location
 from loadbay.formats.fixed.fields import is_binary
-from loadbay.options.errors import DataError, OptionError
+from loadbay.options.errors import DataError, LoadbayError, OptionError
 from loadbay.options.flat_file import VALUE, FlatFileOutput
 from loadbay.options.formats.base import format_of
 from loadbay.options.formats.csv import Csv
@@ -17,7 +17,7 @@ from loadbay.options.input import Input
 from loadbay.options.schema import Field
 from loadbay.outputs.flat.append import Appender
 from loadbay.outputs.flat.lines import DelimitedLines, FixedLines, Lines
-from loadbay.outputs.flat.parts import Parts
+from loadbay.outputs.flat.parts import Part, Parts
 from loadbay.outputs.flat.source import Source
 from loadbay.outputs.flat.spelling import Misfit, Spelling
 from loadbay.outputs.layouts import layout_text
@@ -89,7 +89,7 @@ class _Output:
             is_new = appender.append(parts, parts.files[0])
         else:
             for part in parts.files:
-                location.upload(part.local, part.path)
+                self._upload(part)
             self._remove_older_parts(parts)
         if layout:
             self.intake.locations.at(layout[1], options.conn_id).upload(*layout)
@@ -102,6 +102,13 @@ class _Output:
             "layout_uri": layout and self.intake.locations.at(layout[1], options.conn_id).uri(layout[1]),
             "already_appended": not is_new,
         }
+
+    def _upload(self, part: Part) -> None:
+        try:
+            self.location.upload(part.local, part.path)
+        except LoadbayError as error:
+            # The name may have been made from a value.
+            raise type(error)(str(error).replace(part.path, self.options.path if self.keys else part.path)) from None
 
     def _key(self, name: str) -> Field:
         return next((f for f in self.fields if f.name == name), None) or self.source.field(Field(name=name))
