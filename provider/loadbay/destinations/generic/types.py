@@ -1,6 +1,7 @@
 """A column's type from the name and sizes that a catalog gives, and the name for a new column."""
 
 import re
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.engine import Dialect
@@ -31,11 +32,11 @@ _BY_ENGINE = {
     "oracle": {"date": Type("timestamp", fraction=0), "integer": Type("decimal", precision=38, scale=0)},
     "postgresql": {"money": Type("decimal", precision=19, scale=2)},
 }
-_NEW: dict[str, sa.types.TypeEngine[object]] = {
+_NEW: dict[str, sa.types.TypeEngine[Any]] = {
     "integer": sa.BigInteger(), "decimal": sa.Numeric(38, 17), "float": sa.Double(), "boolean": sa.Boolean(),
     "date": sa.Date(), "time": sa.Time(), "timestamp": sa.DateTime(), "timestamptz": sa.TIMESTAMP(timezone=True),
     "binary": sa.LargeBinary(), "uuid": sa.String(36),
-}  # type: ignore[dict-item]  # fmt: skip
+}  # fmt: skip
 
 
 def read_type(native: str, engine: str) -> Type:

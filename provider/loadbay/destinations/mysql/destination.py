@@ -82,8 +82,8 @@ class Mysql(SideDdl):
         return list(self._run(sql, parameters).fetchall())
 
     def execute_aside(self, sql: str) -> None:
-        with closing(open_connection(self.url, autocommit=True)) as connection, translated():
-            connection.query(sql)
+        with closing(Mysql(self.url)) as aside:
+            aside.execute(f"SET lock_wait_timeout = 600; {sql}")
 
     def marker(self, position: int) -> str:
         return "\0"  # No name can hold it, as one can hold %s.
@@ -142,6 +142,10 @@ class Mysql(SideDdl):
         table = Table(".".join(shown), ".".join(map(self.quote, names)))
         if table.sql in self._temporary:
             catalog.add_columns(self, table)
+        elif self._depth and not self.is_mariadb:
+            # MySQL would keep a lock on it, for which a DROP on the other connection would wait.
+            with closing(Mysql(self.url)) as aside:
+                return aside.describe(name)
         elif catalog.exists(self, table, names):
             catalog.add_columns(self, table)
             catalog.add_constraints(self, table, names, self.is_mariadb)
