@@ -1,6 +1,8 @@
 """Workbooks, DBF and Parquet: a typed read to Parquet, inside this process."""
 
 from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import dbfread
@@ -29,11 +31,19 @@ def run(bench: Bench) -> None:
 def workbook(bench: Bench, rows: int) -> None:
     path, expected = bench.orders("xlsx", rows)
     ours = loadbay(bench, path, SCHEMA, expected)
-    options = {"dtype": TEXT, "keep_default_na": False, "na_values": [""]}
     for engine, goal in (("openpyxl", 6), ("calamine", 1)):
-        theirs = peer(bench, lambda engine=engine: pandas.read_excel(path, engine=engine, **options), expected)
+        theirs = peer(bench, partial(read_excel, path, engine), expected)
         job = f"xlsx to Parquet, {expected['rows']:,} rows"
         bench.report(job, ours, f"pandas with {engine}", theirs, faster=goal if rows > 10_000 else None)
+
+
+def read_excel(path: Path, engine: str) -> pandas.DataFrame:
+    """With the same types as ours."""
+    converters = {"amount": lambda number: Decimal(str(number))}
+    read = pandas.read_excel(
+        path, engine=engine, dtype=TEXT, converters=converters, keep_default_na=False, na_values=[""]
+    )
+    return read.astype({"order_date": "date32[pyarrow]"})
 
 
 def table(bench: Bench) -> None:
@@ -69,7 +79,7 @@ def parquet(bench: Bench) -> None:
 
 def loadbay(bench: Bench, path: Path, schema: list[dict[str, str]], expected: Expected) -> Timing:
     def work() -> None:
-        with opened({"path": str(path), "schema": schema}, bar=False) as (reader, listing):
+        with opened({"path": str(path), "schema": schema, "settle_seconds": 0}, bar=False) as (reader, listing):
             export((batch for document in reader.documents(listing) for batch in reader.batches(document)), OUTPUT)
 
     return checked(bench, work, expected)

@@ -202,3 +202,20 @@ def test_blank_rows_follow_their_policy(tmp_path):
 
     assert read(path, tmp_path, on_error={"empty_line": "null"}).values == [("1",), (None,), ("2",)]
     assert read(path, tmp_path, on_error={"empty_line": "reject"}).faults == [(3, "empty_line")]
+
+
+def test_a_total_is_not_loaded_as_a_record(book):
+    result = book(xlsx([*ORDERS, ["Total", 11]]))
+
+    assert (result.rows, result.faults) == (ROWS, [(4, "malformed")])
+    assert len(book(xlsx([*ORDERS, ["Total", 11]]), skip_footer=0).rows) == 3
+    assert len(book(xlsx([*ORDERS, ["Total", 12]])).rows) == 3
+
+
+def test_a_sheet_of_notes_after_the_table_needs_no_option(book):
+    assert book(xlsx(Orders=ORDERS, Notes=[["Read me"], ["Amounts are in euros."]])).rows == ROWS
+
+
+def test_labelled_values_above_a_table_are_not_its_header(book):
+    with pytest.raises(DataError, match="set header_row=4"):
+        book(xlsx([["From", "Acme"], ["Day", "Monday"], [], ["id", "amount", "note"], [1, 5, "a"]]))

@@ -22,5 +22,6 @@ class ReadFilesOperator(SourceOperator):
         from loadbay.read.file_rows import FileRows
 
         with self.reader(self.build(Input), context) as reader:
-            rows = FileRows(reader.intake, ready_files(reader), self.build(ReadFiles))
+            rows = FileRows(reader.intake, reader.pick(), self.build(ReadFiles))
+            ready_files(reader, rows.listing)
             return self.store_source(reader, rows.source, context)

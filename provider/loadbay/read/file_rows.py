@@ -9,6 +9,8 @@ from typing import Any
 
 import polars as pl
 
+from loadbay.files.local import LocalDisk
+from loadbay.files.workspace import scratch
 from loadbay.formats.reading import Reading
 from loadbay.options.read_files import ReadFiles
 from loadbay.options.types import Type
@@ -30,7 +32,9 @@ _BATCH_FILES, _BATCH_BYTES = 1000, 32 << 20
 class FileRows:
     def __init__(self, intake: Intake, listing: Listing, options: ReadFiles) -> None:
         self.intake, self.options = intake, options
-        self.files = [file for file in self._with_memos(listing) if re.search(options.path_regex or "", file.name)]
+        every = list(self._with_memos(listing.files))
+        kept = [file for file in every if re.search(options.path_regex or "", file.name)]
+        self.listing = replace(listing, files=kept, unmatched=listing.unmatched + len(every) - len(kept))
         content = {"content": "text" if options.encoding else "binary"} if options.content else {}
         self.types = {name: Type.parse(type_) for name, type_ in (_COLUMNS | content).items()}
 
@@ -38,10 +42,10 @@ class FileRows:
     def source(self) -> Source:
         return Source(self._batches, self.types)
 
-    def _with_memos(self, listing: Listing) -> Iterator[Picked]:
+    def _with_memos(self, files: list[Picked]) -> Iterator[Picked]:
         """Picking counts a DBF's memo file as a part of its table. Here it is a file like any other."""
         pattern = NamePattern(self.intake.options.file_pattern)
-        for file in listing.ready:
+        for file in files:
             yield file
             if file.memo and pattern.match(name := file.name.removesuffix(file.file.name) + file.memo.name):
                 yield replace(file, name=name, file=file.memo)
@@ -49,7 +53,7 @@ class FileRows:
     def _batches(self, reading: Reading) -> Iterator[Batch]:
         rows: dict[int, dict[str, Any]] = {}
         rejects, size = [], 0
-        files = self.files[: self.intake.options.limit]
+        files = self.listing.ready[: self.intake.options.limit]
         for number, file in enumerate(files, 1):
             row = self._row(number, file, reading.limits.record_size)
             if isinstance(row, Reject):
@@ -100,9 +104,10 @@ class FileRows:
         options = self.options
         if not options.hashes:
             return {"content": self.intake.read_range(file, options.offset, options.length)} if options.content else {}
-        with self.intake.receive(file) as local, local.open("rb") as opened:
-            opened.seek(options.offset)
-            found = {"content": opened.read(options.length or -1)} if options.content else {}
-            found |= {"md5": digest(local, "md5"), "size": local.stat().st_size}
+        with scratch(self.intake.folder) as folder:
+            local = self.intake.download(file, folder)
+            found: dict[str, Any] = {"md5": digest(local, "md5"), "size": local.stat().st_size}
+            if options.content:
+                found["content"] = LocalDisk().read_range(str(local), options.offset, options.length)
             self.intake.check_unchanged(file)
         return found

@@ -48,7 +48,7 @@ class Intake:
         """The file as it arrived, on the local disk."""
         with scratch(self.folder) as folder:
             with self.progress.stage("download"):
-                received = self._download(picked, folder)
+                received = self.download(picked, folder)
             yield received
 
     @contextmanager
@@ -57,6 +57,10 @@ class Intake:
             with self.progress.stage("unwrap"):
                 documents = self._documents(picked, received, folder)
             yield documents
+
+    def download(self, picked: Picked, folder: Path) -> Path:
+        with self._steady(picked):
+            return self.location(picked).download(picked.file.path, folder / "received")
 
     def read_range(self, picked: Picked, offset: int, length: int | None) -> bytes:
         with self._steady(picked):
@@ -107,15 +111,11 @@ class Intake:
             return table
         companion = replace(picked, name=memo.name, file=memo)
         (pair := folder / "memo").mkdir()
-        unwrapped = self.unwrapper.unwrap(self._download(companion, pair), memo.name, pair).files[0]
+        unwrapped = self.unwrapper.unwrap(self.download(companion, pair), memo.name, pair).files[0]
         # Links, because either file may be the sender's own, beside which nothing is written.
         (pair / "table.dbf").symlink_to(table.path.absolute())
         (pair / "table").with_suffix(Path(unwrapped.name).suffix.lower()).symlink_to(unwrapped.path.absolute())
         return replace(table, path=pair / "table.dbf")
-
-    def _download(self, picked: Picked, folder: Path) -> Path:
-        with self._steady(picked):
-            return self.location(picked).download(picked.file.path, folder / "received")
 
     @contextmanager
     def _steady(self, picked: Picked) -> Iterator[None]:

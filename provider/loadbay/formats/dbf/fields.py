@@ -87,7 +87,8 @@ class Block:
 
     def _varying(self, column: Column, data: Bytes, is_known: pl.Series) -> pl.Series:
         lengths = np.where(self._bit(column.short_bit).to_numpy(), data[:, -1].astype(np.int64), column.length)
-        values = only(_as_binary(data).bin.head(pl.Series(lengths)), is_known)
+        cut = pl.select(pl.lit(_as_binary(data)).bin.head(pl.lit(pl.Series(lengths)))).to_series()
+        values = only(cut, is_known)
         return values if column.kind == "Q" else _not_empty(self._text(column, values))
 
     def _memos(self, column: Column, data: Bytes, is_known: pl.Series) -> pl.Series:

@@ -61,8 +61,8 @@ def read_header(file: BinaryIO, encoding: str | None) -> Header:
     columns = _columns(file.read(size - 32), encoding, is_foxpro=version in _VISUAL_FOXPRO)
     if not columns:
         raise DataError("The table has no columns. Ask for the file again.")
-    if columns[-1].start + columns[-1].length > record_size:
-        raise DataError("The header is damaged: its fields are longer than a record. Ask for the file again.")
+    if columns[-1].start + columns[-1].length > record_size or not all(column.length for column in columns):
+        raise DataError("The header is damaged: its fields do not fit a record. Ask for the file again.")
     flags = next((column for column in columns if column.kind == "0"), None)
     return Header(version, records, size, record_size, encoding, [c for c in columns if c is not flags], flags)
 

@@ -77,6 +77,9 @@ class Styles:
 class Container:
     """One kind of workbook file."""
 
+    finds_merges = False
+    """Its amendments hold the merged areas, so calamine is not asked for them."""
+
     def amendments(self, sheet: str, position: int) -> Amendments:
         raise NotImplementedError
 

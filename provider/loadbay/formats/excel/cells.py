@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import reduce
 from types import NoneType
 from typing import Any
 
@@ -11,7 +12,7 @@ from python_calamine import CellError
 
 from loadbay.formats.excel.amendments import ERROR
 from loadbay.records.convert.patch import each, patch
-from loadbay.records.render import as_text
+from loadbay.records.render import as_text, only
 
 CELL = pl.Schema({"text": pl.String, "plain": pl.Boolean, "fault": pl.String})
 """`plain` marks a typed value. A cell with a `fault` has no value, and `text` is what it shows."""
@@ -19,23 +20,18 @@ _DTYPES = {str: pl.String, float: pl.Float64, int: pl.Int64, bool: pl.Boolean, d
 
 
 def column_of(values: Sequence[Any]) -> pl.DataFrame:
-    kinds = set(map(type, values)) - {NoneType}
-    parts = [_cells(values if len(kinds) == 1 else _only(values, kind), kind) for kind in kinds]
-    if len(parts) < 2:
-        return parts[0] if parts else pl.DataFrame(schema=CELL).clear(len(values))
-    return pl.DataFrame({name: pl.select(pl.coalesce(part[name] for part in parts)).to_series() for name in CELL})
+    kinds = set(map(type, values)) - {NoneType} or {str}
+    texts = {kind: _text(values if len(kinds) == 1 else _only(values, kind), kind) for kind in kinds}
+    text = reduce(lambda first, second: first.zip_with(first.is_not_null(), second), texts.values())
+    nothing = text.clear(len(text))
+    fault = (
+        only(pl.repeat(ERROR, len(text), eager=True), texts[CellError].is_not_null()) if CellError in texts else nothing
+    )
+    return pl.DataFrame({"text": text, "plain": texts.get(str, nothing).is_null(), "fault": fault})
 
 
 def _only(values: Sequence[Any], kind: type) -> list[Any]:
     return [value if type(value) is kind else None for value in values]
-
-
-def _cells(values: Sequence[Any], kind: type) -> pl.DataFrame:
-    is_filled = pl.col("text").is_not_null()
-    return pl.DataFrame({"text": _text(values, kind)}).with_columns(
-        plain=pl.when(is_filled).then(kind is not str),
-        fault=pl.when(is_filled).then(pl.lit(ERROR)) if kind is CellError else pl.lit(None, pl.String),
-    )
 
 
 def _text(values: Sequence[Any], kind: type) -> pl.Series:

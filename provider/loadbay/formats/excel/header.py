@@ -25,7 +25,7 @@ class Match(NamedTuple):
 
 
 def find_header(
-    sheet: Sheet, rows: pl.Series, columns: range, names: list[str], taken: Collection[Match]
+    sheet: Sheet, rows: pl.Series, columns: range, names: list[str], taken: Collection[Match], *, has_neighbours: bool
 ) -> Match | None:
     """The first of these rows that holds the most known names, and is not another table's header."""
     known, best = {folded(name) for name in names}, None
@@ -36,7 +36,7 @@ def find_header(
             least = best.names + 1 if best else 1 if row == rows[0] else min(2, len(known))
             if (count := len({name for _, name in cells})) >= least:
                 best = Match(count, row, _run(sheet, row, columns, cells))
-        if best and best.names * 2 > len(known):
+        if best and (best.names == len(known) or not has_neighbours):
             break
     return best
 
@@ -45,12 +45,13 @@ def _known_cells(
     sheet: Sheet, rows: pl.Series, columns: range, known: set[str]
 ) -> list[tuple[int, list[tuple[int, str]]]]:
     found: dict[int, list[tuple[int, str]]] = {}
-    for at, cells in sheet.columns.items():
-        text = cells["text"].gather(rows) if at in columns else pl.Series(dtype=pl.String)
-        if spellings := [value for value in text.drop_nulls().unique() if folded(value) in known]:
-            is_known = text.is_in(spellings).fill_null(False)
-            for row, name in zip(rows.filter(is_known), text.filter(is_known), strict=True):
-                found.setdefault(row, []).append((at, folded(name)))
+    numbers = rows.to_list()
+    for at in filter(sheet.columns.__contains__, columns):
+        texts = sheet.columns[at]["text"].gather(rows).to_list()
+        spellings = {text for text in set(texts) if text and folded(text) in known}
+        for row, text in zip(numbers, texts, strict=True):
+            if text in spellings:
+                found.setdefault(row, []).append((at, folded(text)))
     return sorted(found.items())
 
 
@@ -69,10 +70,11 @@ def refuse_title(sheet: Sheet, rows: pl.Series, columns: range) -> None:
     top = rows.head(_LOOK_AHEAD)
     counts = sheet.filled(columns).gather(top).to_list()
     first, widest = counts[0], max(counts)
-    if first * 2 <= widest or (first < widest and first <= 2 and top[1] > top[0] + 1):
-        row = top[counts.index(widest)] + 1
+    full = counts.index(widest)
+    if first * 2 <= widest or (full and top[full] > top[full - 1] + 1):
+        row = top[full] + 1
         raise DataError(
-            f"The {sheet.place(top[0])} names {first} column(s), but the rows after it have {widest}. If the header "
+            f"{sheet.place(top[0])}: it names {first} column(s), but the rows after it have {widest}. If the header "
             f"is in row {row}, set header_row={row} or give a schema. If not, set header_row={top[0] + 1}.",
             suggestion={"header_row": row},
         )

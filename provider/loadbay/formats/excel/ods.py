@@ -17,6 +17,8 @@ _CALC_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:
 
 
 class Ods(Container):
+    finds_merges = True
+
     def __init__(self, package: Package) -> None:
         self.package = package
         if package.xml("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:

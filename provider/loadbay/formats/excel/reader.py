@@ -1,13 +1,12 @@
 """Cuts a workbook's tables into batches, and looks up its single cells."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from loadbay.formats.excel import header
+from loadbay.formats.excel import filler, header
 from loadbay.formats.excel.sheet import Sheet
 from loadbay.formats.excel.tables import Finder, Table
 from loadbay.formats.excel.workbook import Workbook, open_workbook
@@ -15,7 +14,7 @@ from loadbay.formats.reading import Reading
 from loadbay.formats.typed_files import fault_frame
 from loadbay.options.errors import DataError
 from loadbay.options.formats.excel import Box, Excel, column_letters, split_sheet
-from loadbay.records.batch import BATCH_ROWS, Batch, Reject, reject_frame
+from loadbay.records.batch import BATCH_ROWS, Batch
 from loadbay.records.codes import Code
 from loadbay.records.render import json_lines, only
 
@@ -34,23 +33,16 @@ def read(path: Path, options: Excel, reading: Reading) -> Iterator[Batch]:
         if options.merged_cells == "fill":
             sheet = sheet.unmerged(range(table.first_record, sheet.height))
         columns = _columns(table, rows, reading)
+        policy, total_row = reading.on_error.empty_line, filler.total_row(table, rows)
         for start in range(0, len(rows) or 1, BATCH_ROWS):
             done += len(part := rows.slice(start, BATCH_ROWS))
             reading.fraction = done / (total or 1)
-            blanks, policy = _between(rows.slice(start, BATCH_ROWS + 1)), reading.on_error.empty_line
+            blanks = filler.between(rows.slice(start, BATCH_ROWS + 1))
             batch = _batch(
                 table, sheet, columns, pl.concat([part, blanks]).sort() if policy == "null" else part, options
             )
-            if len(blanks) and policy in ("reject", "fail"):
-                batch.rejects = reject_frame(Reject(row + 1, Code.EMPTY_LINE, "the row is blank") for row in blanks)
-            elif len(blanks):
-                batch.adjusted[Code.EMPTY_LINE.value] += len(blanks)
-            yield batch
-
-
-def _between(rows: pl.Series) -> pl.Series:
-    every = pl.int_range(rows[0], rows[-1], eager=True) if len(rows) else rows
-    return every.filter(~every.is_in(rows.implode()))
+            batch = filler.without_total(filler.without_headers(batch, table, columns), total_row)
+            yield filler.with_blank_rows(batch, blanks, policy)
 
 
 def _cell(book: Workbook, home: Sheet, reference: str, options: Excel) -> str | None:
@@ -60,11 +52,11 @@ def _cell(book: Workbook, home: Sheet, reference: str, options: Excel) -> str | 
         if row in range(box.top, box.bottom or 0) and column in range(box.left, box.right or 0):
             row, column = box.top, box.left
     text, _, fault = sheet.column(column).row(row) if row < sheet.height else (None, None, None)
-    if text in options.null_values:
+    if text is None or text in options.null_values:
         return None
     if fault:
         raise DataError(f"{sheet.place(row, column)}: {fault}.")
-    return text
+    return str(text)
 
 
 def _columns(table: Table, rows: pl.Series, reading: Reading) -> dict[str, int]:
@@ -100,7 +92,7 @@ def _batch(table: Table, sheet: Sheet, columns: dict[str, int], rows: pl.Series,
     )
     if faulty:
         batch.faults = pl.concat(_faults(name, column, batch.numbers, options) for name, column in faulty.items())
-    return _without_headers(batch, table, columns)
+    return batch
 
 
 def _raw(shown: pl.DataFrame, rows: pl.Series) -> pl.Series:
@@ -108,22 +100,10 @@ def _raw(shown: pl.DataFrame, rows: pl.Series) -> pl.Series:
 
 
 def _plain(cells: pl.DataFrame) -> pl.Series | bool:
-    plain = cells["plain"]
-    return True if plain.all() else plain.fill_null(False) if plain.any() else False
+    plain = cells["plain"].filter(cells["text"].is_not_null())
+    return plain.all() or (plain.any() and cells["plain"].fill_null(False))
 
 
 def _faults(name: str, cells: pl.DataFrame, numbers: pl.Series, options: Excel) -> pl.DataFrame:
     where = cells["fault"].is_not_null() & ~cells["text"].is_in(options.null_values)
     return fault_frame(name, numbers, where, Code.CONVERSION, cells["fault"], cells["text"])
-
-
-def _without_headers(batch: Batch, table: Table, columns: dict[str, int]) -> Batch:
-    """In a table of text, a header that is printed again on each page would pass as a record."""
-    names = dict(zip(columns, table.sheet.row(table.top, columns.values()), strict=True))
-    if table.first_record == table.top or sum(map(bool, names.values())) < 2:
-        return batch
-    is_header = pl.repeat(True, len(batch.numbers), eager=True)
-    for name, text in names.items():
-        if not (is_header := is_header & batch.frame[name].eq_missing(text)).any():
-            return batch
-    return replace(batch.filter(~is_header), filtered=is_header.arg_true().len())

@@ -31,8 +31,8 @@ class Sheet:
     def of(cls, source: CalamineSheet, amendments: Amendments, *, trim: bool) -> "Sheet":
         amended = {column: cells for (column,), cells in amendments.cells.partition_by("column", as_dict=True).items()}
         values = _columns(source)
-        ends = [source.end[0] if source.end else -1, *(cells["row"].max() for cells in amended.values())]
-        sheet = cls(source.name, max(ends) + 1, {}, amendments.merged)  # type: ignore[type-var,operator]
+        last = max(source.end[0] if source.end else -1, amendments.cells.select(pl.max("row").fill_null(-1)).item())
+        sheet = cls(source.name, last + 1, {}, amendments.merged)
         for index in sorted({*values, *amended}):
             cells = values.get(index, pl.DataFrame(schema=CELL))
             cells = pl.concat([cells, cells.clear(sheet.height - cells.height)], rechunk=True)

@@ -89,7 +89,8 @@ class Finder:
         tables = [self._place(name, area, sheet) for sheet in sheets]
         most = max(table.match.names if table.match else 0 for table in tables)
         first, *others = [table for table in tables if (table.match.names if table.match else 0) == most]
-        if others and (most or not area.header_has):
+        are_notes = not most and len(first.sheet.columns) > 1 and all(len(t.sheet.columns) == 1 for t in others)
+        if others and not are_notes and (most or not area.header_has):
             names = listed(table.sheet.name for table in (first, *others))
             suggestion = {"sheet": max(sheets, key=lambda sheet: sheet.height * len(sheet.columns)).name}
             raise DataError(f"The table could be on any of the sheets {names}. Set sheet.", suggestion=suggestion)
@@ -106,11 +107,12 @@ class Finder:
             return table
         rows = table.filled_rows(top, top + 1 if area.header_row else box.bottom)
         taken = [other.match for other in self.tables if other.match and other.sheet is sheet]
-        match = header.find_header(sheet, rows, span, area.header_has or self.reading.table(name).names, taken)
+        has_neighbours = bool(name or area.header_has) and not area.range
+        names = area.header_has or self.reading.table(name).names
+        match = header.find_header(sheet, rows, span, names, taken, has_neighbours=has_neighbours)
         if match is None:
             return replace(table, top=rows[0] if len(rows) else top)
-        is_one_of_several = bool(name or area.header_has) and not area.range
-        return replace(table, top=match.row, match=match, span=match.columns if is_one_of_several else span)
+        return replace(table, top=match.row, match=match, span=match.columns if has_neighbours else span)
 
     def _checked(self, table: Table, is_sheet_known: bool) -> Table:
         area, sheet = table.area, table.sheet

@@ -23,7 +23,17 @@ from loadbay.options.formats.excel import Box
 from loadbay.options.policies import Limits
 from loadbay.records.names import Names, listed
 
-_DAMAGE = (CalamineError, BadZipFile, zlib.error, etree.LxmlError, struct.error, EOFError, LookupError, ValueError)
+_DAMAGE = (
+    CalamineError,
+    BadZipFile,
+    zlib.error,
+    etree.LxmlError,
+    struct.error,
+    EOFError,
+    OSError,
+    LookupError,
+    ValueError,
+)
 _ZIP, _COMPOUND = b"PK", b"\xd0\xcf\x11\xe0"
 _RATIO_FROM = 256 << 20
 
@@ -49,13 +59,12 @@ class Workbook:
 
     def _load(self, name: str) -> Sheet:
         self._check_size(name, self.container.least_cells(name, self.limits.sheet_cells))
-        knows_merges = not isinstance(self.container, Ods)
         with ThreadPoolExecutor(1) as pool:
             pending = pool.submit(self.container.amendments, name, self.names.index(name))
-            source = self.book.get_sheet_by_name(name, load_merged_cells=knows_merges)
+            source = self.book.get_sheet_by_name(name, load_merged_cells=not self.container.finds_merges)
             self._check_size(name, source.width * (source.end[0] + 1 if source.end else 0))
             amendments = pending.result()
-        if knows_merges:
+        if not self.container.finds_merges:
             amendments.merged = [Box(*start, row + 1, column + 1) for start, (row, column) in source.merged_cell_ranges]
         return Sheet.of(source, amendments, trim=self.trim)
 

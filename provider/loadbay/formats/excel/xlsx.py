@@ -17,10 +17,13 @@ _NS, _GAP = "(?:[A-Za-z0-9_]+:)?", "[ \t\r\n]"
 _CELL = f"<{_NS}c(?:{_GAP}[^>]*[^/>])?>{_GAP}*"
 _FORMULA = f"<{_NS}f(?:{_GAP}[^>]*)?(?:/>|>[^<]*</{_NS}f>){_GAP}*"
 _VALUE = f"<{_NS}v(?:{_GAP}[^>]*)?"
+_MERGE = f"""<{_NS}mergeCell{_GAP}+ref=["']([A-Z0-9:]+)"""
 _PLACE = f"""\\A[^>]*{_GAP}r=["']([A-Za-z]+)([0-9]+)"""
 
 
 class Xlsx(Container):
+    finds_merges = True  # calamine would parse the whole sheet a second time for them.
+
     def __init__(self, package: Package) -> None:
         self.package = package
         self.book = package.xml(package.workbook)
@@ -39,7 +42,7 @@ class Xlsx(Container):
         )
 
     def amendments(self, sheet: str, position: int) -> Amendments:
-        cells = self._cells(sheet, self._suspects())
+        cells, merged = self._scan(sheet, f"{self._suspects()}|{_MERGE}")
         xml = pl.col("xml")
         cells = cells.with_columns(
             style=_attribute("s").cast(pl.Int64).fill_null(0),
@@ -55,14 +58,14 @@ class Xlsx(Container):
         formula = "=" + xml.str.extract(f">([^<]*)</{_NS}f>").fill_null("")
         unsaved = cells.filter(is_unsaved).select("row", "column", text=formula, fault=pl.lit(NO_VALUE))
         numbers = self.styles.amend(cells.filter(~is_unsaved, pl.col("kind") == "n"))
-        return Amendments(pl.concat([amendment_frame(), unsaved, numbers]))
+        return Amendments(pl.concat([amendment_frame(), unsaved, numbers]), merged)
 
     def least_cells(self, sheet: str, limit: int) -> int:
         with self.package.open(self.parts[sheet]) as file:
             declared = re.search(rb'dimension ref="\w+:([A-Z]+)([0-9]+)"', file.read(4096))
         if declared and (column_index(declared[1].decode()) + 1) * int(declared[2]) <= limit:
             return 0
-        cells = self._cells(sheet, f"{_CELL}<{_NS}(?:v|f|is)")
+        cells, _ = self._scan(sheet, f"{_CELL}<{_NS}(?:v|f|is)")
         width = pl.max("column") - pl.min("column") + 1
         return cells.select((pl.max("row") + 1) * width).item() or 0
 
@@ -99,17 +102,18 @@ class Xlsx(Container):
                 patterns.append(f"{_CELL if 0 in styles else cell}{_GAP}*(?:{_FORMULA})?{_VALUE}>{number}<")
         return "|".join(patterns)
 
-    def _cells(self, sheet: str, pattern: str) -> pl.DataFrame:
-        """The `row`, `column` and opening `xml` of the cells that match."""
-        for blocks in (self._blocks, self._placed_blocks):
-            found = [pl.Series([block]).str.extract_all(pattern).explode() for block in blocks(self.parts[sheet])]
-            xml = pl.concat([pl.Series(dtype=pl.String), *found]).drop_nulls().str.strip_suffix("<")
-            letters, rows = xml.str.extract_groups(_PLACE).struct.unnest()
-            if not rows.has_nulls():
-                break
+    def _scan(self, sheet: str, pattern: str) -> tuple[pl.DataFrame, list[Box]]:
+        """Among the matches, the `row`, `column` and opening `xml` of the cells, and the merged areas."""
+        xml = _matches(self._blocks(self.parts[sheet]), pattern)
+        areas = xml.str.extract(f"\\A{_MERGE}")
+        xml = xml.filter(areas.is_null())
+        if not xml.str.contains(_PLACE).all():
+            xml = _matches(self._placed_blocks(self.parts[sheet]), pattern)
+        letters, rows = xml.str.extract_groups(_PLACE).struct.unnest()
         columns = {name: column_index(name.upper()) for name in letters.unique()}
         column = letters.replace_strict(columns, return_dtype=pl.Int64).cast(pl.Int64)
-        return pl.DataFrame({"row": rows.cast(pl.Int64) - 1, "column": column, "xml": xml})
+        cells = pl.DataFrame({"row": rows.cast(pl.Int64) - 1, "column": column, "xml": xml})
+        return cells, [Box.parse(area) for area in areas.drop_nulls()]
 
     def _blocks(self, part: str) -> Iterator[str]:
         rest = b""
@@ -117,6 +121,7 @@ class Xlsx(Container):
             while block := file.read(_BLOCK_SIZE):
                 whole, end, rest = (rest + block).rpartition(b"row>")
                 yield (whole + end).decode(errors="replace")
+        yield rest.decode(errors="replace")
 
     def _placed_blocks(self, part: str) -> Iterator[str]:
         """The same for writers that leave out each cell's place, with the places put in."""
@@ -130,6 +135,11 @@ class Xlsx(Container):
                     yield "".join(rows)
                     rows = []
         yield "".join(rows)
+
+
+def _matches(blocks: Iterator[str], pattern: str) -> pl.Series:
+    found = [pl.Series([block]).str.extract_all(pattern).explode() for block in blocks]
+    return pl.concat(found).drop_nulls().str.strip_suffix("<")
 
 
 def _placed(row: Any, number: int) -> str:
