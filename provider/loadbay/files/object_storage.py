@@ -86,5 +86,5 @@ def _info(path: str, entry: dict[str, Any]) -> FileInfo:
     time, tag = (next((entry[name] for name in names if entry.get(name)), None) for names in (_TIMES, _TAGS))
     time = datetime.fromisoformat(time) if isinstance(time, str) else time
     # A listing can have fractions of a second where the answer for one object has none.
-    modified = time and int(time.timestamp() if isinstance(time, datetime) else time)
+    modified = int(time.timestamp() if isinstance(time, datetime) else time) if time else None
     return FileInfo(path, entry["size"], modified, str(tag or modified or "").strip('"'))

@@ -1,10 +1,7 @@
 """SFTP, through asyncssh: it pipelines large reads at three times paramiko's speed."""
 
-import asyncio
 import logging
 import sys
-import threading
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -20,6 +17,7 @@ from asyncssh.constants import (
 
 from loadbay.files.location import FileInfo, join
 from loadbay.files.remote import TIMEOUT, FileServer, T, network_fault
+from loadbay.files.sftp_session import Alive, SftpSession, Work
 from loadbay.options.errors import LoadbayError, OptionError, ServiceError, TransientError
 
 _CHUNK = 2 << 20
@@ -38,7 +36,7 @@ class Sftp(FileServer):
         """`login` holds arguments of `asyncssh.connect`."""
         super().__init__("sftp", host, port)
         self._login, self._timeout = _DEFAULTS | login | {"host": host, "port": port}, timeout
-        self._session: _Session | None = None
+        self._session: SftpSession | None = None
 
     def close(self) -> None:
         session, self._session = self._session, None
@@ -81,8 +79,8 @@ class Sftp(FileServer):
     def _delete(self, path: str) -> None:
         self._run(lambda sftp, _: sftp.remove(path))
 
-    def _run(self, work: Callable[[SFTPClient, Callable[..., None]], Awaitable[T]]) -> T:
-        self._session = self._session or _Session(self._login, self._timeout)
+    def _run(self, work: Work[T]) -> T:
+        self._session = self._session or SftpSession(self._login, self._timeout)
         try:
             return self._session.run(work)
         except _ABSENT:
@@ -114,75 +112,7 @@ class Sftp(FileServer):
         return None
 
 
-class _Session:
-    """One login. Its loop has a thread, so that it answers the server's keep-alives during a long load."""
-
-    def __init__(self, login: dict[str, Any], timeout: float) -> None:
-        self._login, self._timeout = login, timeout
-        self._ssh: asyncssh.SSHClientConnection | None = None
-        self._sftp: SFTPClient | None = None
-        self._runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
-        self._loop, self._closed = self._runner.get_loop(), asyncio.Event()
-        self._thread = threading.Thread(target=self._serve, name="loadbay-sftp", daemon=True)
-        self._thread.start()
-
-    def run(self, work: Callable[[SFTPClient, Callable[..., None]], Awaitable[T]]) -> T:
-        """`work` gets the client, and a function to call on progress, which restarts the timeout."""
-        future = asyncio.run_coroutine_threadsafe(self._timed(work), self._loop)
-        try:
-            return future.result()
-        finally:
-            future.cancel()
-
-    def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._closed.set)
-        self._thread.join(self._timeout)
-
-    async def _timed(self, work: Callable[[SFTPClient, Callable[..., None]], Awaitable[T]]) -> T:
-        if self._sftp is None:
-            async with asyncio.timeout(self._timeout):
-                self._ssh = self._ssh or await asyncssh.connect(**self._login, keepalive_interval=30)
-                self._sftp = await self._ssh.start_sftp_client(path_errors="surrogateescape")
-        # Cancelling would wait for the silent server to close the file. Dropping the connection fails all requests.
-        last, is_late = self._loop.time(), False
-
-        def alive(*_: object) -> None:
-            nonlocal last
-            last = self._loop.time()
-
-        def watch() -> None:
-            nonlocal timer, is_late
-            if is_late := self._loop.time() >= last + self._timeout:
-                self._drop()
-            else:
-                timer = self._loop.call_at(last + self._timeout, watch)
-
-        timer = self._loop.call_later(self._timeout, watch)
-        try:
-            return await work(self._sftp, alive)
-        except (asyncssh.Error, OSError):
-            if is_late:
-                raise TimeoutError from None
-            raise
-        finally:
-            timer.cancel()
-
-    def _drop(self) -> None:
-        if self._ssh:
-            self._ssh.abort()
-
-    def _serve(self) -> None:
-        with self._runner:
-            self._runner.run(self._until_closed())
-
-    async def _until_closed(self) -> None:
-        await self._closed.wait()
-        if self._ssh:
-            self._ssh.close()
-            await self._ssh.wait_closed()
-
-
-async def _entries(sftp: SFTPClient, folder: str, alive: Callable[..., None]) -> list[FileInfo]:
+async def _entries(sftp: SFTPClient, folder: str, alive: Alive) -> list[FileInfo]:
     found, is_blank = [], True
     async for entry in sftp.scandir(folder or "."):
         alive()
@@ -202,7 +132,7 @@ async def _entries(sftp: SFTPClient, folder: str, alive: Callable[..., None]) ->
     return found
 
 
-async def _range(sftp: SFTPClient, path: str, offset: int, length: int | None, alive: Callable[..., None]) -> bytes:
+async def _range(sftp: SFTPClient, path: str, offset: int, length: int | None, alive: Alive) -> bytes:
     found, wanted = bytearray(), sys.maxsize if length is None else length
     async with sftp.open(path, "rb") as remote:
         while len(found) < wanted and (
@@ -213,7 +143,7 @@ async def _range(sftp: SFTPClient, path: str, offset: int, length: int | None, a
     return bytes(found)
 
 
-async def _put(sftp: SFTPClient, source: Path, path: str, alive: Callable[..., None]) -> None:
+async def _put(sftp: SFTPClient, source: Path, path: str, alive: Alive) -> None:
     async with sftp.open(path, "wb") as remote:
         with source.open("rb") as file:
             while chunk := file.read(_CHUNK):

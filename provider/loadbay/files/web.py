@@ -152,7 +152,7 @@ class Web(Remote):
 def _body(response: requests.Response) -> Iterator[bytes]:
     # gzip stays as it came: it may be the file's own, and unwrapping checks its end and limits its size.
     is_gzip = "gzip" in response.headers.get("Content-Encoding", "").lower()
-    return response.raw.stream(_BLOCK, decode_content=not is_gzip)
+    yield from response.raw.stream(_BLOCK, decode_content=not is_gzip)
 
 
 def _modified(response: requests.Response) -> float | None:
