@@ -113,6 +113,14 @@ def test_zip_faults_name_their_cause(unwrap, seven_zip, connect):
             unwrap("a.zip", content, **options)
 
 
+def test_a_damaged_zip_directory_hides_no_member(unwrap):
+    packed = zipped({"a.csv": CSV, "b.csv": CSV})
+    comment_length = packed.index(b"PK\x01\x02") + 32
+
+    with pytest.raises(DataError, match="damaged"):
+        unwrap("a.zip", flipped(packed, comment_length + 1))
+
+
 def test_a_zip_made_from_a_pipe_takes_the_outer_name(unwrap):
     packed = subprocess.run([program("zip")], input=LONG, capture_output=True).stdout
     (file,) = unwrap("a.csv.zip", packed).files

@@ -81,7 +81,9 @@ def _parse(records: pl.DataFrame, pattern: _Pattern, file: TextFile, options: Re
         faults.append((is_blank, Code.EMPTY_LINE, "the line is empty"))
     elif is_blank.any():
         batch.adjusted[Code.EMPTY_LINE.value] = int(is_blank.sum())
-    batch.rejects = pl.concat(file.reject(numbers.filter(mask), raw.filter(mask), *why) for mask, *why in faults)
+    batch.rejects = pl.concat(
+        file.reject(numbers.filter(mask), raw.filter(mask), code, why) for mask, code, why in faults
+    )
     batch.filtered = len(records) - batch.read - batch.adjusted.total()
     return batch
 

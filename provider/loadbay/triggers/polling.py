@@ -45,7 +45,7 @@ class FilesReadyTrigger(BaseTrigger):
     """Waits in the triggerer for a deferred `TriggerFileSensor`."""
 
     def __init__(self, options: dict[str, Any], poke_interval: float) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.options, self.poke_interval = options, poke_interval
 
     def serialize(self) -> tuple[str, dict[str, Any]]:

@@ -17,10 +17,11 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
 
 
 @contextmanager
-def damage(kind: str, *errors: type[Exception]) -> Iterator[None]:
+def damage(kind: str, *errors: Any) -> Iterator[None]:
+    faults: tuple[type[Exception], ...] = (EOFError, *errors)
     try:
         yield
-    except (EOFError, *errors):
+    except faults:
         raise DataError(f"The {kind} data is damaged or cut off. Ask for the file again.") from None
 
 

@@ -49,8 +49,8 @@ class GnuPG:
         command = [_program("gpg-agent"), *options, "--daemon", "/bin/sh", "-c", "echo ready; read line"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         keeper = self._stack.enter_context(subprocess.Popen(command, **pipes))  # type: ignore[call-overload]
-        stop = [_program("gpg-connect-agent"), "--homedir", self.home, "--no-autostart", "KILLAGENT", "/bye"]
-        self._stack.callback(subprocess.run, stop, capture_output=True, check=False)
+        stop = [_program("gpg-connect-agent"), "--homedir", str(self.home), "--no-autostart", "KILLAGENT", "/bye"]
+        self._stack.callback(lambda: subprocess.run(stop, capture_output=True, check=False))
         if not keeper.stdout.readline():
             raise ServiceError("gpg-agent did not start. Check that the worker may create sockets under TMPDIR.")
 

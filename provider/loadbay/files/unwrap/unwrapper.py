@@ -133,7 +133,7 @@ class _Job:
         if twice := [name for name, times in Counter(member.name for member in wanted).items() if times > 1]:
             raise DataError(f"It has two members named {twice[0]}. Ask for an archive with one.")
         self.allowance.expect(archive.depth + 1, sum(member.size for member in wanted))
-        found = {member.name: self._extract(archive, member) for member in wanted}
+        found = {member.name: self._extract(archive, member, is_alone=len(members) == 1) for member in wanted}
         for memo, table in owners.items():
             for layer, owner in zip(found.pop(memo, ()), found.get(table, ()), strict=False):
                 layer.path.rename(owner.path.with_suffix(PurePosixPath(layer.name).suffix.lower()))
@@ -145,12 +145,13 @@ class _Job:
         self.left_out.append(_within(archive, member.name))
         return False
 
-    def _extract(self, archive: _Layer, member: Member) -> list[_Layer]:
+    def _extract(self, archive: _Layer, member: Member, *, is_alone: bool) -> list[_Layer]:
         label = _within(archive, member.name)
         try:
             layer = self._write(archive, member.chunks())
             # What is zipped from a pipe has no name of its own.
-            layer.name, layer.member = member.name if PurePosixPath(member.name).suffix else layer.name, label
+            is_nameless = is_alone and not PurePosixPath(member.name).suffix
+            layer.name, layer.member = layer.name if is_nameless else member.name, label
             layer.selected |= is_selected(label, self.options.members)
             layer.encrypted |= member.encrypted
             return self.peel(layer)

@@ -1,11 +1,13 @@
-"""zip archives. zipfile reads the directory; stream-unzip reads the members that zipfile cannot, or only slowly."""
+"""zip archives. zipfile reads the directory and most members; stream-unzip reads encrypted ones."""
 
+import copy
 import lzma
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from isal import isal_zlib
 
@@ -13,8 +15,10 @@ from loadbay.files.unwrap.compression import chunks_of, damage
 from loadbay.files.unwrap.members import Member
 from loadbay.options.errors import DataError
 
-_ZIPFILE_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA)
-_FAULTS = (zipfile.BadZipFile, NotImplementedError, ValueError, isal_zlib.error, lzma.LZMAError)
+_DEFLATE64 = 9
+_ZIPFILE_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _DEFLATE64, zipfile.ZIP_LZMA)
+"""Not BZip2, of which zipfile would expand any amount in memory."""
+_FAULTS: tuple[Any, ...] = (zipfile.BadZipFile, NotImplementedError, ValueError, isal_zlib.error, lzma.LZMAError)
 _ENCRYPTED = 1
 _SPLIT_MARK = 4
 """The bytes that some programs put before the first member."""
@@ -52,26 +56,55 @@ def write_encrypted(source: Path, target: Path, password: bytes) -> None:
 def _directory(path: Path) -> zipfile.ZipFile:
     with damage("zip", *_FAULTS):
         archive = zipfile.ZipFile(path)
-        # Of two archives that were joined, as by an upload that appends, zipfile would show only the last.
-        if not 0 <= min((info.header_offset for info in archive.infolist()), default=0) <= _SPLIT_MARK:
+        if _hides_members(archive.infolist()):
             archive.close()
             raise EOFError
     return archive
 
 
+def _hides_members(infos: list[zipfile.ZipInfo]) -> bool:
+    """zipfile shows only the last of two joined archives, and lets one damaged length swallow the entries after it."""
+    is_joined = not 0 <= min((info.header_offset for info in infos), default=0) <= _SPLIT_MARK
+    return is_joined or any(b"PK\x01\x02" in info.orig_filename.encode() + info.extra + info.comment for info in infos)
+
+
 def _content(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:
+    """zipfile has no Deflate64, and ISA-L inflates much faster than its zlib. It still checks the CRC."""
+    inflater = {zipfile.ZIP_DEFLATED: partial(isal_zlib.decompressobj, -15), _DEFLATE64: _Inflater64}.get(
+        info.compress_type
+    )
+    if inflater:
+        (info := copy.copy(info)).compress_type = zipfile.ZIP_DEFLATED
     with damage("zip", *_FAULTS), archive.open(info) as content:
-        if info.compress_type == zipfile.ZIP_DEFLATED:
-            # ISA-L is much faster than zlib. zipfile still checks the CRC.
-            content._decompressor = isal_zlib.decompressobj(-15)  # type: ignore[attr-defined]
+        if inflater:
+            content._decompressor = inflater()  # type: ignore[attr-defined, operator]
         yield from chunks_of(content)
+
+
+class _Inflater64:
+    """inflate64 with zlib's interface. It has no limit on its output, so it gets little input at a time."""
+
+    _STEP = 1 << 13
+
+    def __init__(self) -> None:
+        import inflate64
+
+        self._inflater = inflate64.Inflater()
+        self.unconsumed_tail, self.eof = b"", False
+
+    def decompress(self, data: bytes, most: int) -> bytes:
+        self.unconsumed_tail = data[self._STEP :]
+        return bytes(self._inflater.inflate(data[: self._STEP]))
+
+    def flush(self) -> bytes:
+        return b""
 
 
 def _streamed(path: Path, info: zipfile.ZipInfo, password: Callable[[], bytes | None]) -> Iterator[bytes]:
     import stream_unzip
 
     # A damaged Deflate64 stream raises whatever its decoder runs into.
-    with path.open("rb") as file, damage("zip", ValueError, LookupError, StopIteration):
+    with path.open("rb") as file, damage("zip", ValueError, LookupError, TypeError, StopIteration):
         file.seek(info.header_offset)
         try:
             yield from next(stream_unzip.stream_unzip(chunks_of(file), password()))[2]

@@ -21,7 +21,7 @@ class Splitter:
         """The `number`, `line`, `key` and `value` of each pair, and as `fault` what is wrong with it."""
         lines = lines.with_columns(pl.col("text").str.strip_chars_end("\r\n"))
         if self.is_inline:
-            lines = lines.with_columns(pl.col("text").str.extract_all(self._pair)).explode("text")
+            lines = lines.with_columns(self._cut(lines["text"])).explode("text")
             lines = lines.filter(pl.col("text").str.strip_chars(" \t") != "")
         key, value = self._split(lines["text"])
         if self.options.record_separator == "section":
@@ -40,15 +40,15 @@ class Splitter:
         )
         return lines.select("number", "line", key=key, value=value, fault=fault)
 
-    @property
-    def _pair(self) -> str:
-        """A quote counts only at the start of a value, so `5" pipe` is plain text."""
-        between = self.options.pair_separator or " \t"
-        other = f"[^{pl.escape_regex(between)}]"
-        if not self.options.quote:
-            return f"{other}+"
-        separator = "|".join(map(pl.escape_regex, self.options.separator))
-        return f"{other}*?(?:{separator})(?:{'' if ' ' in between else ' *'}{self._quoted})?{other}*|{other}+"
+    def _cut(self, lines: pl.Series) -> pl.Series:
+        """Each line's pairs. A quote counts only at the start of a value, so `5" pipe` is plain text."""
+        between, quote = self.options.pair_separator, self.options.quote
+        other = "[^" + pl.escape_regex(between or " \t") + "]"
+        separator = f"(?:{'|'.join(map(pl.escape_regex, self.options.separator))})"
+        gap = " *" if between and between != " " else ""
+        if quote and lines.str.contains(separator + gap + pl.escape_regex(quote)).any():
+            return lines.str.extract_all(f"{other}*?{separator}(?:{gap}{self._quoted})?{other}*|{other}+")
+        return lines.str.split(between) if between else lines.str.extract_all(f"{other}+")
 
     def _split(self, text: pl.Series) -> tuple[pl.Series, pl.Series]:
         first, *others = self.options.separator
