@@ -10,6 +10,7 @@ from decimal import Decimal
 import pytest
 from bson import Decimal128, ObjectId
 
+from loadbay import to_arrow
 from tests.servers.mariadb import mariadb_connection
 from tests.servers.mongo import mongo_connection
 
@@ -61,6 +62,24 @@ def test_mongo_to_sql(airflow, mongo, bay):
 
     run(airflow, "mongo_to_sql")
     assert bay.rows(table="paid_orders") == [(str(key), Decimal("4210.75"), placed, "Ayr", [{"item": "gift"}])]
+
+
+def test_a_decorated_source_is_mapped_and_templated(airflow):
+    airflow.add("""
+        from airflow.sdk import DAG, task
+
+        @task.loadbay_source(extra_columns={"note": "{{ params.note }}"})
+        def numbers(count, run_id):
+            import polars
+
+            return polars.DataFrame({"n": range(count)})
+
+        with DAG("mapped", params={"note": "x"}):
+            numbers.expand(count=[1, 2])
+        """)
+    outcome = airflow.test("mapped")
+    assert outcome.succeeded, outcome.log
+    assert to_arrow(outcome.xcom["numbers", 1]).to_pydict() == {"n": [0, 1], "note": ["x", "x"]}
 
 
 def test_script_and_random_data_to_flat_files(airflow, tmp_path):

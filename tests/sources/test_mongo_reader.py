@@ -34,7 +34,9 @@ def test_values_are_exact(mongo):
     first = {"_id": ID, "long": Int64(2**53 + 1), "at": instant, "a": Decimal128("-0.050"), "b": Decimal128(long)}
     mongo.c.insert_one(first | {"zip": "0071", "empty": "", "key": Binary.from_uuid(key), "bytes": b"\0\xff"})
     output = read()
-    assert rows(output) == [(str(ID), 2**53 + 1, instant, "-0.050", long, "0071", "", str(key), b"\0\xff")]
+    assert rows(output) == [
+        (str(ID), 2**53 + 1, instant, Decimal("-0.05"), Decimal(long), "0071", "", str(key), b"\0\xff")
+    ]
     assert [*types(output).values()] == [
         "text", "integer", "timestamptz", "decimal", "decimal", "text", "text", "uuid", "binary",
     ]  # fmt: skip
@@ -89,6 +91,23 @@ def test_a_list_can_name_its_documents_fields_directly(mongo):
     mongo.c.insert_one({"lines": [{"sku": "K7", "n": 1}, {"sku": "K8"}]})
     schema = [{"name": "lines", "type": "list", "fields": [{"name": "sku"}]}]
     assert rows(read(schema=schema)) == [('[{"sku":"K7"},{"sku":"K8"}]',)]
+
+
+def test_an_empty_answer_makes_no_table_that_later_ones_do_not_fit(people, sqlite_bay):
+    assert "Give a schema" in sqlite_bay.load(records=read(query={"_id": 0})).summary()
+    assert not sqlite_bay.db.has_table("t")
+
+
+def test_mixed_and_odd_values(mongo, tmp_path):
+    mongo.c.insert_many([
+        {"_id": 1, "a": "x", "b": ["x", {"k": 1}], "n": Decimal128("1E+3")},
+        {"_id": 2, "a": {"k": 1}, "b": [], "n": 2**60},
+        {"_id": 3, "n": Decimal128("NaN")},
+    ])  # fmt: skip
+    output = read(rejects={"path": str(tmp_path)})
+    expected = [(1, "x", '[{"item":"x"},{"item":{"k":1}}]', 1000), (2, '{"k":1}', "[]", 2**60)]
+    assert (rows(output), output["rejected"]) == (expected, 1)
+    assert rows(read(schema=output["schema"], rejects={"path": str(tmp_path)})) == expected
 
 
 def test_operations(people, sqlite_bay):

@@ -49,8 +49,8 @@ def test_pandas_loses_nothing(tmp_path):
     }).set_index("key")  # fmt: skip
     output = read(lambda: table, rejects={"path": str(tmp_path)})
     assert rows(output) == [
-        ("a", "1", str(10**30), '{"a":1}', datetime(2024, 1, 1, tzinfo=UTC)),
-        ("b", "x", "1", '{"b":[2]}', None),
+        ("a", "1", 10**30, '{"a":1}', datetime(2024, 1, 1, tzinfo=UTC)),
+        ("b", "x", 1, '{"b":[2]}', None),
     ]
     assert [(row["line"], row["column"]) for row in reasons_in(tmp_path)] == [("3", "at")]
 

@@ -1,6 +1,10 @@
+import gc
 import logging
 import math
+import os
+import signal
 import sqlite3
+import threading
 from contextlib import closing
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -8,14 +12,15 @@ from decimal import Decimal
 import duckdb
 import psycopg
 import pytest
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowTaskTimeout
 
 from loadbay import SqlLookupOperator, SqlReaderOperator, TransientError
 from loadbay.cli.infer_sql import describe
 from loadbay.sources.sql import postgres
 from tests.servers.mariadb import mariadb_connection
+from tests.support.airflow import execute
 from tests.support.loading import TOLERANT, reasons_in, statuses
-from tests.support.processes import free_port
+from tests.support.processes import free_port, wait_until
 from tests.support.sources import orders, rows, run, types
 
 
@@ -63,9 +68,9 @@ def test_a_table_and_a_query_with_parameters(origin):
     )
     table = origin.read(table="s")
     assert rows(table) == [
-        (9007199254740993, "0071", *([Decimal("4210.75")] if origin.name != "odbc" else ["4210.75"]), date(1887, 6, 9)),
+        (9007199254740993, "0071", Decimal("4210.75"), date(1887, 6, 9)),
         (2, "", None, None),
-        (3, None, Decimal("1.00") if origin.name != "odbc" else "1.00", None),
+        (3, None, 1, None),
     ]
     assert describe(origin.conn_id, "s", None) == table["schema"]
 
@@ -74,6 +79,13 @@ def test_a_table_and_a_query_with_parameters(origin):
     assert rows(origin.read(sql=sql, parameters=parameters, count_rows=True)) == [(3, ":no%"), (2, ":no%")]
     empty = origin.read(sql="SELECT id, zip FROM s WHERE id < 0")
     assert (empty["rows"], types(empty)) == (0, {"id": "integer", "zip": "text"})
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_read_can_stop_early(origin):
+    origin.sql("CREATE TABLE s (n integer)", f"INSERT INTO s VALUES {', '.join(f'({n})' for n in range(100))}")
+    assert origin.read(sql="SELECT a.n FROM s a, s b, s c", limit=5)["rows"] == 5
+    gc.collect()
 
 
 def test_wrong_calls_name_their_cause(origin):
@@ -124,10 +136,10 @@ def test_postgres_values_arrive_in_postgres_unchanged(origin, postgres_bay):
 @on("postgres")
 def test_postgres_values_with_no_equal_are_text_or_rejects(origin, tmp_path):
     odd = origin.read(sql="SELECT '1 month 2 days'::interval a, ARRAY[1, NULL] b, 1234.5::money c, 'NaN'::float8 d")
-    assert rows(odd)[0][:3] == ("1 mon 2 days", "[1,null]", "1234.50") and math.isnan(rows(odd)[0][3])
+    assert rows(odd)[0][:3] == ("1 mon 2 days", "[1,null]", Decimal("1234.5")) and math.isnan(rows(odd)[0][3])
     assert rows(origin.read(sql="VALUES (NULL), (''), ('\\.'), (NULL)")) == [(None,), ("",), ("\\.",), (None,)]
     sql = "VALUES ('infinity'::date, 1.0), ('2024-01-31', 'NaN'), ('0044-03-15 BC', 1), ('2024-01-31', 2)"
-    assert rows(origin.read(sql=sql, rejects={"path": str(tmp_path)} | TOLERANT)) == [(date(2024, 1, 31), "2")]
+    assert rows(origin.read(sql=sql, rejects={"path": str(tmp_path)} | TOLERANT)) == [(date(2024, 1, 31), 2)]
     assert [(row["line"], row["value"]) for row in reasons_in(tmp_path)][:2] == [("1", "infinity"), ("2", "NaN")]
 
 
@@ -148,6 +160,26 @@ def test_postgres_is_asked_once_and_streamed(origin, monkeypatch):
     }
     with pytest.raises(AirflowFailException, match=r"read-only|data-modifying"):
         origin.read(sql="WITH gone AS (DELETE FROM s RETURNING n) SELECT * FROM gone")
+
+
+@on("postgres")
+def test_a_timeout_stops_a_slow_query(origin):
+    def time_out(*_):
+        raise AirflowTaskTimeout
+
+    running = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    with closing(origin.connect()) as watcher:
+
+        def interrupt():
+            wait_until(lambda: watcher.execute(running).fetchone()[0], "the query")
+            os.kill(os.getpid(), signal.SIGUSR1)
+
+        before = signal.signal(signal.SIGUSR1, time_out)
+        threading.Thread(target=interrupt).start()
+        with pytest.raises(AirflowTaskTimeout):
+            origin.read(sql="SELECT pg_sleep(300)::text")
+        signal.signal(signal.SIGUSR1, before)
+        wait_until(lambda: not watcher.execute(running).fetchone()[0], "the query to end", 30)
 
 
 @on("mariadb")
@@ -346,6 +378,25 @@ def test_records_with_no_answer_or_a_bad_key(origin, tmp_path):
     assert [(r["line"], r["code"]) for r in reasons_in(tmp_path / "rejects")] == [("2", "missing"), ("3", "refused")]
     with pytest.raises(AirflowFailException, match="both have 'id'"):
         origin.read(SqlLookupOperator, records=records, sql="SELECT * FROM c WHERE id = :customer")
+
+
+@on("postgres", "mariadb", "duckdb")
+def test_a_lookup_binds_fields_by_their_types(origin, tmp_path):
+    origin.sql("SELECT 1")
+    records = orders(tmp_path, "amount\n1.25\n", schema=[{"name": "amount", "type": "decimal"}])
+    output = origin.read(SqlLookupOperator, records=records, sql="SELECT :amount * 3 AS thrice")
+    assert rows(output) == [(Decimal("1.25"), Decimal("3.75"))]
+
+
+@on("sqlite")
+def test_a_lookup_keeps_the_rejects_of_its_reader(origin, tmp_path):
+    options = {"rejects": {"path": str(tmp_path / "rejects")}}
+    records = orders(tmp_path, "id,customer\n1,10\n2\n3,99\n", **options)
+    lookup = SqlLookupOperator(
+        task_id="lookup", conn_id=origin.conn_id, records=records, on_no_match="reject", **options, **customers(origin)
+    )
+    assert [execute(lookup)[count] for count in ("read", "rows", "rejected")] == [3, 1, 2]
+    assert sorted(row["code"] for row in reasons_in(tmp_path / "rejects")) == ["missing", "too_few_fields"]
 
 
 @on("postgres")

@@ -34,6 +34,7 @@ class ReaderOperator(LoadbayOperator):
 
         with self.watching(context) as progress, closing(Intake(options, AirflowConnections(), progress)) as intake:
             reader = Reader(intake)
+            reader.task = f"{context['ti'].dag_id}.{self.task_id}"
             progress.outcome = lambda: {"files": [report.as_dict() for report in reader.reports]}
             yield reader
 

@@ -10,7 +10,7 @@ from loadbay.operators.script_reader import ScriptReaderOperator
 
 class _DecoratedScriptReader(DecoratedOperator, ScriptReaderOperator):  # type: ignore[misc]
     custom_operator_name = "@task.loadbay_source"
-    template_fields = ScriptReaderOperator.template_fields  # type: ignore[assignment]
+    template_fields = ScriptReaderOperator.template_fields
 
     def __init__(self, *, python_callable: Callable[..., Any], op_args: Any, op_kwargs: Any, **kwargs: Any) -> None:
         call = {"python_callable": python_callable, "op_args": op_args, "op_kwargs": op_kwargs}

@@ -27,8 +27,9 @@ def joined_documents(responder: Responder, options: Lookup, reader: Reader) -> C
         raise OptionError("records has several tables, and a lookup takes one. Read only that one.")
     if not stored.schema:
         return stored.documents
-    columns = [field["name"] for field in stored.schema]
-    join, types = Join(responder, options, columns), {}
+    columns = {field["name"]: Type.parse(field["type"]) for field in stored.schema}
+    join = Join(responder, options, columns)
+    types: dict[str, Type] = {}
     for document in stored.documents():
         progress.start(document.label)
         types |= {name: Type.parse(text) for own in document.upstream.types.values() for name, text in own.items()}

@@ -15,7 +15,8 @@ class ParquetFile:
         table = frame.to_arrow()
         if self._writer is None:
             # Dictionaries and statistics would double the time, for a file that is read once and whole.
-            self._writer = parquet.ParquetWriter(self.path, table.schema, use_dictionary=False, write_statistics=False)
+            quick = {"use_dictionary": False, "write_statistics": False, "compression": "lz4"}
+            self._writer = parquet.ParquetWriter(self.path, table.schema, **quick)
         self._writer.write_table(table, row_group_size=max(frame.height, 1))
 
     def close(self) -> None:

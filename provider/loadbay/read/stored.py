@@ -19,11 +19,12 @@ from loadbay.files.location import FileInfo, join
 from loadbay.files.workspace import scratch
 from loadbay.formats.reading import Reading
 from loadbay.options.errors import OptionError
+from loadbay.options.types import MAX_PRECISION, Type
 from loadbay.read.document import Document, Upstream
 from loadbay.read.intake import Intake
 from loadbay.read.pick import Picked
 from loadbay.records.batch import Batch
-from loadbay.records.convert.values import PLAIN
+from loadbay.records.convert.values import PLAIN, convert_values
 from loadbay.records.names import listed
 
 MANIFEST = "_manifest.json"
@@ -96,7 +97,9 @@ class Stored:
             raise OptionError(f"The output has the tables {listed(tables)}. Choose one as table.")
         batches = (batch for document in self.documents() for batch in document.batches(Reading()))
         frames = [batch.frame for batch in batches if batch.table == (tables[0] if table is None else table)]
-        return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+        frame = pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+        fields = self.schema[table] if isinstance(self.schema, dict) else self.schema
+        return frame.with_columns(_as_decimals(frame[f["name"]]) for f in fields if f["type"] == "decimal" and frames)
 
     def _document(self, part: Part, picked: Picked, folder: Path) -> Document:
         files = {
@@ -117,6 +120,15 @@ class Stored:
                 f"The reader's output {self.uri} is not there. Clear the reader task to write it again; with several "
                 "workers, set [loadbay] work_dir to a place that all of them reach."
             ) from None
+
+
+def _as_decimals(text: pl.Series) -> pl.Series:
+    """Decimals with no fixed scale are stored as text, and stay so only if no one scale holds them all."""
+    scale = text.str.extract(r"\.([0-9]+)").str.len_bytes().fill_null(0).max() or 0
+    if not isinstance(scale, int) or scale > MAX_PRECISION:
+        return text
+    decimals = convert_values(text, Type("decimal", precision=MAX_PRECISION, scale=scale))
+    return decimals if decimals.null_count() == text.null_count() else text
 
 
 def _batches(files: dict[str, list[Path]], values: dict[str, str | None], reading: Reading) -> Iterator[Batch]:

@@ -14,7 +14,7 @@ from loadbay.records.batch import Batch
 @dataclass
 class Source:
     batches: Callable[[Reading], Iterator[Batch]]
-    """It yields at least one batch, so that an empty answer still has its columns."""
+    """With no records it yields an empty batch, if it knows their columns."""
     types: dict[str, Type] = field(default_factory=dict)
     """Every column's type, where the source has types of its own. Without them, the columns are taken as they come."""
     varies: bool = False

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
 from itertools import chain
+from math import nan
 from typing import Any, Protocol
 
 import polars as pl
 
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.sources import Lookup
+from loadbay.options.types import Type
 from loadbay.records.batch import BATCH_ROWS, Batch, numbered, reject_frame
 from loadbay.records.codes import Code
 from loadbay.records.names import Names, folded, listed
@@ -16,11 +20,18 @@ from loadbay.sources.values import Types, stacked, widen
 
 _ROW, _ANSWER, _FAULT = "loadbay row", "loadbay answer", "loadbay fault"
 _KEYS_AT_ONCE = 2000
+_SAMPLES = {
+    "integer": 1, "float": 0.5, "boolean": True, "date": date(2000, 1, 1), "time": time(),
+    "timestamp": datetime(2000, 1, 1), "timestamptz": datetime(2000, 1, 1, tzinfo=UTC),
+}  # fmt: skip
 
 
 class Responder(Protocol):
     names: list[str]
     """The parameters that each record must fill."""
+
+    def expect(self, samples: dict[str, Any]) -> None:
+        """Called first, with a value of each parameter's type."""
 
     def ask(self, parameters: dict[str, Any]) -> list[Sized]:
         """The answer's rows, in chunks. Threads call it. `DataError` means that this key is bad."""
@@ -31,11 +42,12 @@ class Responder(Protocol):
 class Join:
     """First `ask` for all records, so that the answers' columns are known; then `joined`."""
 
-    def __init__(self, responder: Responder, options: Lookup, columns: list[str]) -> None:
+    def __init__(self, responder: Responder, options: Lookup, columns: dict[str, Type]) -> None:
         self.responder, self.options, self.columns = responder, options, columns
         self.keys = [_key_column(name, columns) for name in responder.names]
         if not self.keys:
             raise OptionError("The query has no parameter that the records fill. Name one of their fields in it.")
+        responder.expect({name: _sample(columns[key]) for name, key in zip(responder.names, self.keys, strict=True)})
         self.types: Types = {}
         """Of the answers."""
         self._places: dict[tuple[Any, ...], range | str] = {}
@@ -70,12 +82,17 @@ class Join:
         rows = zip(*(batch.frame[name].to_list() for name in self.keys), strict=True)
         if any(batch.frame[name].dtype.is_float() for name in self.keys):
             # NaN equals nothing, so only one and the same object can be found again.
-            return (tuple(value if value == value else _NAN for value in row) for row in rows)
+            return (tuple(value if value == value else nan for value in row) for row in rows)
         return rows
 
     def _answer(self, key: tuple[Any, ...]) -> list[Sized] | str:
+        # A decimal with no fixed scale travels as text.
+        values = (
+            Decimal(value) if value and self.columns[name].kind == "decimal" else value
+            for name, value in zip(self.keys, key, strict=True)
+        )
         try:
-            return self.responder.ask(dict(zip(self.responder.names, key, strict=True)))
+            return self.responder.ask(dict(zip(self.responder.names, values, strict=True)))
         except DataError as error:
             return str(error)
 
@@ -120,10 +137,14 @@ class Join:
         return kept
 
 
-_NAN = float("nan")
+def _sample(type_: Type) -> Any:
+    if type_.kind == "decimal":
+        precision, scale = (type_.precision, type_.scale or 0) if type_.precision else (30, 10)
+        return Decimal((0, (1,) * precision, -scale))
+    return _SAMPLES.get(type_.kind)
 
 
-def _key_column(name: str, columns: list[str]) -> str:
+def _key_column(name: str, columns: dict[str, Type]) -> str:
     if found := Names(columns).find(name):
         return found
     raise OptionError(f"Neither parameters nor the records give {name!r}. The records have {listed(columns)}.")

@@ -61,7 +61,7 @@ def column(name: str, values: Sequence[Any]) -> tuple[pl.Series, Type | None]:
     if not classes:
         return pl.Series(name, dtype=pl.Null).clear(len(values)), None
     try:
-        if len(classes) == 1 and (array := _native(*classes, values)) is not None:
+        if len(classes) == 1 and (array := _native(next(iter(classes)), values)) is not None:
             series = pl.Series(name, array)
             return series, type_of(series.dtype)
         type_ = common({_value_type(name, value) for value in values if value is not None})

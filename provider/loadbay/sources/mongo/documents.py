@@ -39,9 +39,7 @@ class Shape:
     @property
     def type(self) -> Type | None:
         found = self.types | {kind_type(class_) for class_ in self.classes}
-        found = {Type("timestamptz") if own == Type("timestamp") else own for own in found}
-        is_mixed = len(found - {None}) > 1 and found & {Type("record"), Type("list")}
-        return Type("json") if is_mixed else common(found)
+        return common(Type("timestamptz") if own == Type("timestamp") else own for own in found)
 
     def at(self, name: str) -> "Shape":
         return self.fields.get(name) or self.fields.setdefault(name, Shape())
@@ -53,11 +51,13 @@ class Shape:
             (own.at("item") if own.is_bare else own).expect(inner)
 
     def schema(self) -> list[dict[str, Any]]:
-        return [
-            {"name": name, "type": str(type_ := own.type or TEXT)}
-            | ({"fields": own.schema()} if own.fields and type_.kind in ("record", "list") else {})
-            for name, own in self.fields.items()
-        ]
+        return [own._field(name) for name, own in self.fields.items()]
+
+    def _field(self, name: str) -> dict[str, Any]:
+        type_ = self.type or TEXT
+        if type_.kind in ("record", "list"):
+            return {"name": name, "type": str(type_)} | ({"fields": self.schema()} if self.fields else {})
+        return {"name": name, "type": "json" if self.classes & {dict, list} else str(type_)}
 
     def see(self, value: Any) -> Any:
         """The value in Python's own types."""

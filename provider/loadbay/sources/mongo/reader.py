@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import bson
@@ -42,12 +43,16 @@ class Question:
         if self.names:
             raise OptionError(f"The query has #({self.names[0]})#, which parameters does not give.")
 
+        # The wait for the first documents can be long, and only this thread hears of a timeout.
+        blocks = self._blocks({})
+        first = list(islice(blocks, 1))
+
         def batches(reading: Reading) -> Iterator[Batch]:
             fields, total, done = reading.table().fields, self._estimate(), 0
             if fields:
                 self.columns.take_only(fields)
             reading.columns_vary = reading.case_sensitive = True
-            for block in ahead(self._blocks({})):
+            for block in ahead(chain(first, blocks)):
                 frame, faults = self.columns.frame(block)
                 source.types.update(settled(self._types()))
                 reading.fraction = min((done + len(block)) / total, 0.99) if total else 0
@@ -55,11 +60,14 @@ class Question:
                 batch.faults = reject_frame(fault._replace(number=done + 1 + fault.number) for fault in faults)
                 yield batch
                 done += len(block)
-            if not done:
+            if fields and not done:
                 yield Batch(pl.DataFrame(schema={"_id": pl.Null}), numbered(1, 0))
 
         source = Source(batches, varies=True)
         return source
+
+    def expect(self, samples: dict[str, Any]) -> None:
+        """Only the answers themselves tell their fields."""
 
     def ask(self, parameters: dict[str, Any]) -> list[Sized]:
         return list(self._blocks(parameters))

@@ -41,7 +41,7 @@ class Block:
         return self.data[self.starts[row] : self.starts[row + 1]]
 
     def fields(self, most: int) -> dict[str, Cells]:
-        """All documents step forward together, each time over the field that the hindmost has next."""
+        """In the order of appearance. All documents step together over the field that the hindmost has next."""
         found: dict[bytes, list[Any]] = defaultdict(list)
         rows, at, steps = np.arange(len(self)), self.starts[:-1] + 4, np.zeros(len(self), int)
         while (is_open := self._read("u1", at) != 0).any():
@@ -56,7 +56,8 @@ class Block:
             found[name[:-1]].append(np.array([rows[has], types, starts, ends]))
             if len(found) > most:
                 raise DataError(f"The documents have over {most:,} fields. Give a projection, or raise limits.columns.")
-        return {name.decode(errors="backslashreplace"): _in_order(parts) for name, parts in found.items()}
+        fields = {name.decode(errors="backslashreplace"): _in_order(parts) for name, parts in found.items()}
+        return dict(sorted(fields.items(), key=lambda field: field[1][2, 0]))
 
     def plain(self, cells: Cells) -> pl.Series | None:
         """The values, if they are all of one plain type and sound."""

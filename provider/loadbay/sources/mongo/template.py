@@ -53,7 +53,8 @@ def filled(document: Any, values: Mapping[str, Any], *, is_expression: bool = Fa
     if not isinstance(document, dict):
         return _as_bson(document)
     if len(document) == 1 and set(document) <= _TYPED:
-        return _typed(*document, filled(*document.values(), values))  # type: ignore[call-arg]
+        ((key, item),) = document.items()
+        return _typed(key, filled(item, values))
     return {key: _entry(key, item, values, is_expression) for key, item in document.items()}
 
 

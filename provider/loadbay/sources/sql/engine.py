@@ -1,8 +1,9 @@
 """One connection that is read from. This is plain DB-API; an engine's module overrides what it does otherwise."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence, Sized
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -15,8 +16,9 @@ from loadbay.options.types import Type
 from loadbay.sources.sql.query import Query
 from loadbay.sources.values import Types, column, framed, kind_type
 
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 4 << 20
 _MOST_ROWS = 32_768
+_AROUND_CODES = "('"
 
 
 @dataclass(frozen=True)
@@ -107,12 +109,17 @@ class Engine:
     @contextmanager
     def cursor(self, query: Query) -> Iterator[Any]:
         text, values = query.bound(self.marker)
-        with self.translated(), closing(self.connection.cursor()) as cursor:
-            cursor.execute(text, tuple(map(self.bindable, values)))
-            yield cursor
+        with self.translated():
+            cursor = self.connection.cursor()
+            try:
+                cursor.execute(text, self.arguments(values))
+                yield cursor
+            finally:
+                with suppress(Exception):  # A read that stopped early has closed the connection already.
+                    cursor.close()
 
-    def bindable(self, value: Any) -> Any:
-        return value
+    def arguments(self, values: list[Any]) -> Any:
+        return tuple(values)
 
     @contextmanager
     def translated(self) -> Iterator[None]:
@@ -131,7 +138,9 @@ class Engine:
         if "DataError" in classes:
             return self.bad_value(type(error).__name__)
         kind = TransientError if classes & {"OperationalError", "InterfaceError", "OSError"} else ServiceError
-        return kind(f"{self.name} did not answer ({type(error).__name__}). Check the connection and the query.")
+        code = re.match(r"[A-Z]{3}-[0-9]+|\('\w{5}'|\([0-9]+", str(error))
+        cause = f"{type(error).__name__} {code[0].strip(_AROUND_CODES) if code else ''}".strip()
+        return kind(f"{self.name} did not answer ({cause}). Check the connection and the query.")
 
     def bad_value(self, code: object) -> DataError:
         return DataError(f"{self.name} cannot use a value of the query or of a row ({code}). Check the types.")

@@ -1,5 +1,6 @@
 """Any other DB-API connection: ODBC, SQL Server, Oracle."""
 
+import re
 import sys
 from collections.abc import Sequence
 from datetime import datetime, time
@@ -17,6 +18,7 @@ from loadbay.sources.values import Types
 
 _AS_TEXT = "CAST({} AS VARCHAR(64))"
 _MARKERS = {"qmark": "?", "format": "%s", "pyformat": "%s"}
+_DESCRIBE = "SELECT name, system_type_name FROM sys.dm_exec_describe_first_result_set(:sql, NULL, 0)"
 _ORACLE_FORMATS = (
     "ALTER SESSION SET NLS_TIMESTAMP_FORMAT = 'YYYY-MM-DD HH24:MI:SS.FF' "
     "NLS_TIMESTAMP_TZ_FORMAT = 'YYYY-MM-DD HH24:MI:SS.FFTZH:TZM'"
@@ -26,7 +28,7 @@ _ORACLE_FORMATS = (
 def connect(database: Database) -> "Generic":
     if database.connect is None:
         raise OptionError(f"There is no driver for {database.dialect} URLs. Give a connection id.")
-    engine = (Oracle if database.dialect == "oracle" else Generic)(None)
+    engine = {"oracle": Oracle, "mssql": SqlServer}.get(database.dialect, Generic)(None)
     with engine.translated():
         engine.connection = database.connect()
         engine.prepare()
@@ -56,7 +58,8 @@ class Generic(Engine):
         frame, types = super().frame(chunks, columns)
         for name in (c.name for c in columns if c.exact == _AS_TEXT and not c.type and types[c.name]):
             has_offset = frame[name].str.contains(r":.*[+-][0-9:]+\z").any()
-            types[name] = Type("timestamptz" if has_offset else "timestamp")
+            has_date = frame[name].str.contains(r"\A[0-9]{4}-").any()
+            types[name] = Type("time" if not has_date else "timestamptz" if has_offset else "timestamp")
         return frame, types
 
     def _structure(self, query: Query) -> list[Selected]:
@@ -65,6 +68,23 @@ class Generic(Engine):
         except ServiceError as error:
             advice = "The query must be valid as a subquery: on SQL Server, put WITH or ORDER BY in a view."
             raise ServiceError(f"{error} {advice}") from None
+
+
+class SqlServer(Generic):
+    name = "SQL Server"
+
+    def marker(self, position: int) -> str:
+        # By position, pymssql would also fill a %s inside a string.
+        return f"%(loadbay{position})s"
+
+    def arguments(self, values: list[Any]) -> Any:
+        return {f"loadbay{position}": value for position, value in enumerate(values, 1)}
+
+    def _structure(self, query: Query) -> list[Selected]:
+        # pymssql's own description does not tell which columns it would cut.
+        asked = Query(_DESCRIBE, {"sql": query.bound(lambda _: "NULL")[0]})
+        cut = {name for name, type_ in self.rows(asked) if re.match(r"datetime2|datetimeoffset|time\(", type_ or "")}
+        return [Selected(c.name, None, _AS_TEXT) if c.name in cut else c for c in super()._structure(query)]
 
 
 class Oracle(Generic):

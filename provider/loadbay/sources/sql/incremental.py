@@ -10,7 +10,7 @@ import polars as pl
 
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.sources import Incremental
-from loadbay.options.types import Type
+from loadbay.options.types import Kind, Type
 from loadbay.records.convert import convert_values
 from loadbay.records.names import Names, listed
 from loadbay.records.render import as_text
@@ -72,9 +72,9 @@ class Cursor:
         frame = frame.filter(frame[self.column].is_not_null())
         if frame.is_empty() or type_ is None:
             return frame
-        self._kind = type_.kind
-        if self._as_stored:
-            self._kind = {pl.Int64: "integer", pl.Float64: "float"}.get(type(frame[self.column].dtype), "text")  # type: ignore[assignment]
+        dtype = frame[self.column].dtype
+        stored: Kind = "integer" if dtype.is_integer() else "float" if dtype.is_float() else "text"
+        self._kind = stored if self._as_stored else type_.kind
         values = self._spelled(frame[self.column])
         if self._last is None or self._last.value != values[-1]:
             self._last = Ties(values[-1])

@@ -41,6 +41,12 @@ def connect(database: Database) -> "Mysql":
 class Mysql(Engine):
     name, explain, backslashes = "MySQL", "EXPLAIN", True
 
+    def close(self) -> None:
+        # The driver would first fetch the rest of an answer that was not read to its end.
+        if result := self.connection._result:
+            result.unbuffered_active = False
+        super().close()
+
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
 

@@ -3,11 +3,12 @@
 import select
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 import psycopg
-from psycopg.pq import ExecStatus
+from psycopg.pq import ExecStatus, TransactionStatus
 
 from loadbay.destinations import Database
 from loadbay.destinations.base import Refused
@@ -29,6 +30,16 @@ _KINDS = {
 } | {name: name for name in ("date", "time", "timestamp", "timestamptz", "uuid", "json")}  # fmt: skip
 _EXACT = {"money": "{}::numeric", "timestamptz": "({} AT TIME ZONE 'UTC')::text || '+00'"}
 _PARSED = {"integer": pl.Int64, "float": pl.Float64}
+_MOST_ROWS = 100_000
+
+
+@dataclass
+class _Lines:
+    text: bytearray
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
 
 
 def connect(database: Database) -> "Postgres":
@@ -44,6 +55,11 @@ class Postgres(Engine):
         self.connection.cursor_factory, self.connection.row_factory = psycopg.ClientCursor, psycopg.rows.tuple_row
         self._merger = psycopg.ClientCursor(self.connection)
         server.execute(_BEGIN)
+
+    def close(self) -> None:
+        if self.connection.info.transaction_status == TransactionStatus.ACTIVE:
+            self.server.cancel()
+        super().close()
 
     def marker(self, position: int) -> str:
         return "%s"
@@ -72,7 +88,7 @@ class Postgres(Engine):
         return int(self.rows(query.within("EXPLAIN (FORMAT JSON) "))[0][0][0]["Plan"]["Plan Rows"])
 
     def chunks(self, query: Query) -> Iterator[Sized]:
-        # psycopg's own COPY costs three times as much for each row.
+        # psycopg's own COPY costs twice as much for each row.
         wire = self.connection.pgconn
         text, values = query.bound(self.marker)
         with self.translated():
@@ -87,7 +103,7 @@ class Postgres(Engine):
         schema = {name: _PARSED.get(kind, pl.String) for name, kind in kinds.items()}
         # The header keeps a byte order mark in the first value from being taken for the file's.
         header = b",".join(b"c%d" % at for at in range(len(columns))) + b"\n"
-        text = b"".join([header, *(b"".join(chunk) for chunk in chunks)])
+        text = b"".join([header, *(chunk.text for chunk in chunks)])
         frame = pl.read_csv(text, schema_overrides=list(schema.values()), new_columns=list(schema), infer_schema=False)
         flags = {name: frame[name] == "t" for name, kind in kinds.items() if kind == "boolean"}
         return frame.with_columns(**flags), {column.name: column.type for column in columns}
@@ -102,22 +118,22 @@ class Postgres(Engine):
                 self.server.execute(f"ROLLBACK; {_BEGIN}")
             raise self.bad_value(str(refusal).rpartition(" ")[2]) from None
 
-    def _lines(self) -> Iterator[list[memoryview]]:
-        take, lines, room = self.connection.pgconn.get_copy_data, [], CHUNK_BYTES
+    def _lines(self) -> Iterator[_Lines]:
+        take, text, count = self.connection.pgconn.get_copy_data, bytearray(), 0
         while True:
             size, line = take(1)
             if size > 0:
-                lines.append(line)
-                room -= size + 64
-                if room < 0:
-                    yield lines
-                    lines, room = [], CHUNK_BYTES
+                text += line
+                count += 1
+                if len(text) > CHUNK_BYTES or count == _MOST_ROWS:
+                    yield _Lines(text, count)
+                    text, count = bytearray(), 0
             elif size:
                 break
             else:
                 self._wait()
-        if lines:
-            yield lines
+        if count:
+            yield _Lines(text, count)
 
     def _result(self) -> Any:
         wire = self.connection.pgconn

@@ -41,7 +41,8 @@ class Query:
 
     def bound(self, marker: Callable[[int], str]) -> tuple[str, list[Any]]:
         """The text with the driver's markers, and a value for each."""
-        parts, values = [], []
+        parts: list[str] = []
+        values: list[Any] = []
         for at, piece in enumerate(_pieces(self.text, self.backslashes)):
             if not at % 2:
                 parts.append(piece.replace("%", "%%") if marker(1) == "%s" else piece)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from loadbay.formats.reading import Reading
 from loadbay.options.sources import SqlQuery
@@ -30,10 +30,14 @@ def sql_source(engine: Engine, options: SqlQuery, cursor: Cursor | None = None) 
     total = engine.count(query) if options.count_rows else engine.estimate(query, None if cursor else options.table)
     types: Types = {column.name: column.type for column in columns}
 
+    # The wait for the first rows can be long, and only this thread hears of a timeout.
+    answer = engine.chunks(query)
+    first = list(islice(answer, 1))
+
     def batches(reading: Reading) -> Iterator[Batch]:
         done = 0
         # The empty frame at the end gives an empty answer its columns.
-        for chunks in chain(([chunk] for chunk in engine.chunks(query)), [[]]):
+        for chunks in chain(([chunk] for chunk in chain(first, answer)), [[]]):
             frame, seen = engine.frame(chunks, columns)
             widen(types, seen)
             source.types.update(settled(types))

@@ -20,15 +20,13 @@ class SqlResponder:
         self.database, self.options = database, options
         self._engine = open_engine(database)
         self._idle: list[Engine] = [self._engine]
-        try:
-            query = self._engine.query(None, options.sql, options.parameters)
-            self.names = [name for name in query.names if name not in options.parameters]
-            query = replace(query, parameters=options.parameters | dict.fromkeys(self.names))
-            query.check()
-            self._columns = self._engine.structure(query)
-        except BaseException:
-            self.close()
-            raise
+        self._query = self._engine.query(None, options.sql, options.parameters)
+        self.names = [name for name in self._query.names if name not in options.parameters]
+
+    def expect(self, samples: dict[str, Any]) -> None:
+        query = replace(self._query, parameters=self.options.parameters | samples)
+        query.check()
+        self._columns = self._engine.structure(query)
         self._query = self._engine.exact(query, self._columns)
 
     def ask(self, parameters: dict[str, Any]) -> list[Sized]:

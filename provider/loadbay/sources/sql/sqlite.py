@@ -26,10 +26,11 @@ def connect(database: Database) -> "Sqlite":
 class Sqlite(Engine):
     name, explain = "SQLite", "EXPLAIN QUERY PLAN"
 
-    def bindable(self, value: Any) -> Any:
-        if isinstance(value, Decimal):
-            return format(value, "f")
-        return value if isinstance(value, int | float | bytes | None) else str(value)
+    def arguments(self, values: list[Any]) -> Any:
+        return [
+            value if isinstance(value, int | float | bytes | None) else format(value, "f" * isinstance(value, Decimal))
+            for value in values
+        ]
 
     def primary_key(self, table: str) -> list[str]:
         query = Query("SELECT name FROM pragma_table_info(:table) WHERE pk", {"table": table})
