@@ -41,6 +41,7 @@ def parse(tmp_path, content, schema=None, on_error=None, **options):
         ('cc,n\nNA,1\nNULL,2\n,3\n"",4\n', {}, [("NA", "1"), ("NULL", "2"), (None, "3"), (None, "4")]),
         ("a,b\n\n,\n  \n1,2\n\x1a", {}, [("1", "2")]),
         ("title\na,b\nunit,unit\n1,2\ntotal\n\n", {"skip_rows": 1, "header_rows": 2, "skip_footer": 1}, [("1", "2")]),
+        ("a,b\n1,5\nTotal,5\n,\n,\n", {"skip_footer": 1}, [("1", "5")]),
         ("a,b\nD,1\nT,2,3\n", {"keep": "^D"}, [("D", "1")]),
         ("a,b\n1,2\n\ufeffa,b\n3,4\n", {}, [("1", "2"), ("3", "4")]),
         ("a,b\nx^,\0\n", {}, [("x^", "\0")]),

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -23,6 +24,7 @@ def infer(
     schema: shared.Schema = None,
     feed: shared.FeedFile = None,
     limit: shared.Limit = None,
+    layout: Annotated[Path | None, Option(metavar="FILE", help="Also save the schema as a layout file.")] = None,
     source: Annotated[str | None, Option("--from", metavar="URL|CONN_ID", help="A database, in place of PATH.")] = None,
     table: shared.Table = None,
     sql: Annotated[str | None, Option(help="A query whose columns to show.")] = None,
@@ -44,6 +46,10 @@ def infer(
             return reader.documents(listing)
 
         proposal = propose(reader.options, reader.schemas, documents)
+    if layout:
+        from loadbay.outputs.layouts import layout_text
+
+        layout.write_text(layout_text(proposal.schemas, layout.name), encoding="utf-8")
     name = re.sub(r"\W+", "_", listing.ready[0].file.name.partition(".")[0]).strip("_").lower() or "data"
     tables = {table: table for table in proposal.schemas} if len(proposal.schemas) > 1 else name
     defaults = {"destination_table": tables, "mode": "append", "rejects": {"path": "rejects"}}

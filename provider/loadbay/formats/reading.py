@@ -58,6 +58,8 @@ class Reading:
     """The lines that `skip_footer` left out. They are known once the last batch has been read."""
     settled: dict[str, Any] = field(default_factory=dict)
     """Format options that the file itself decided, such as its delimiter."""
+    spans: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By column, the `start` and `length` that a fixed-width file itself showed."""
     checks: list[str] = field(default_factory=list)
     """What was verified, such as `control totals`."""
     notes: list[str] = field(default_factory=list)

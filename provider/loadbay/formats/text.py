@@ -34,6 +34,9 @@ codecs.register_error("loadbay", _stand_in)
 class TextFile:
     """Applies `encoding`, `skip_rows` and `skip_footer`. Blocks are UTF-8, and every line in them has its end."""
 
+    blank = " \t\r\n"
+    """All that a blank line holds."""
+
     def __init__(self, path: Path, options: TextFormat, reading: Reading) -> None:
         self.path, self.options, self.reading = path, options, reading
         self.first_line = options.skip_rows + 1
@@ -142,10 +145,12 @@ class TextFile:
             data = held + block
             end = len(data)
             for _ in range(self.options.skip_footer):
-                end = _last_line_start(data, end)
+                end = _last_line_start(data, end, self.blank.encode())
             held = data[end:]
             yield data[:end]
-        self.reading.footer = [line.decode() for line in held.splitlines(keepends=True) if line.strip()]
+        self.reading.footer = [
+            line.decode() for line in held.splitlines(keepends=True) if line.strip(self.blank.encode())
+        ]
         self.reading.envelope.tail = self.encode(held.decode())
 
 
@@ -160,8 +165,8 @@ def _is_utf8(data: bytes) -> bool:
     return True
 
 
-def _last_line_start(data: bytes, end: int) -> int:
-    while end and data[end - 1] in b" \t\r\n":
+def _last_line_start(data: bytes, end: int, blank: bytes) -> int:
+    while end and data[end - 1] in blank:
         end -= 1
     after_lf = data.rfind(b"\n", 0, end) + 1
     return max(after_lf, data.rfind(b"\r", after_lf, end) + 1)

@@ -57,6 +57,7 @@ class Session:
         return entry
 
     def stamp(self, picked: Picked) -> str:
-        modified = picked.file.modified
-        is_coarse = modified is not None and modified == int(modified) and abs(time.time() - modified) < _CLOCK_GRAIN
+        modified = picked.file.modified or 0
+        is_fresh = self.started.timestamp() - _CLOCK_GRAIN < modified < time.time() + _CLOCK_GRAIN
+        is_coarse = is_fresh and modified == int(modified)
         return "" if is_coarse or picked.stays else picked.file.stamp

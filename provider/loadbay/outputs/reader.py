@@ -12,6 +12,7 @@ from loadbay.options.schema import Field
 from loadbay.outputs.reject_files import publish_rejects
 from loadbay.read.document import Document
 from loadbay.read.extras import Extras
+from loadbay.read.families import whole_families
 from loadbay.read.intake import Intake
 from loadbay.read.pick import Listing, Picker
 from loadbay.read.rejects import RejectLog, check_limits
@@ -28,6 +29,8 @@ class Reader:
     def __init__(self, intake: Intake) -> None:
         self.intake, self.options = intake, intake.options
         self.schemas = resolve_schemas(self.options, intake.locations, intake.folder)
+        self.task = ""
+        """Keeps this reader's reject files apart from those of others that read the same file."""
         self.reports: list[FileReport] = []
         self.roots: set[int] = set()
         """The last document's families that lost a member."""
@@ -66,14 +69,14 @@ class Reader:
             )
             if not options.limit:
                 return
-        load_id = hashlib.sha256(f"{document.label} {document.sha256}".encode()).hexdigest()[:12]
+        load_id = hashlib.sha256(f"{self.task} {document.label} {document.sha256}".encode()).hexdigest()[:12]
         report = FileReport(document.label, "failed", load_id=load_id)
         self.reports.append(report)
         with scratch(self.intake.folder) as folder, progress.stage("read"):
             log = RejectLog(folder, options.on_error, options.rejects)
             typed = TypedRead(Extras(document, load_id, self._started), options, self.schemas, {}, log, progress)
             try:
-                with closing(typed.batches()) as batches:
+                with closing(whole_families(typed, folder)) as batches:
                     for batch in batches:
                         report.loaded += len(batch.numbers)
                         yield batch

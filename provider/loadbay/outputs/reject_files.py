@@ -1,12 +1,14 @@
 """A document's two reject files: the bad records as they came, and the reasons."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 
 from loadbay.files.location import join
 from loadbay.formats.reading import Envelope
+from loadbay.options.errors import ServiceError
 from loadbay.read.document import Document
 from loadbay.read.intake import Intake
 from loadbay.read.rejects import RejectLog
@@ -43,7 +45,9 @@ def withdraw_rejects(document: Document, load_id: str, intake: Intake) -> None:
         location = intake.locations.at(options.path, options.conn_id)
         for ending in (_REJECTED, _REASONS):
             for sealed in (".pgp", ".zip") if document.encrypted else ("",):
-                location.delete(join(options.path, _stem(document, load_id) + ending + sealed))
+                # A drop box takes files, and allows no delete.
+                with suppress(ServiceError):
+                    location.delete(join(options.path, _stem(document, load_id) + ending + sealed))
 
 
 def _stem(document: Document, load_id: str) -> str:

@@ -70,6 +70,7 @@ class _Study(Survey):
     def __init__(self) -> None:
         super().__init__()
         self.format: FileFormat | None = None
+        self.spans: dict[str, dict[str, int]] = {}
         self.settled: dict[str, Any] = {}
         self.spellings: dict[tuple[str, str], list[Spelling]] = {}
         self.null_words: dict[tuple[str, str], set[str]] = {}
@@ -82,7 +83,7 @@ class _Study(Survey):
         assert isinstance(document.notation, FileFormat)
         self.format, reading = document.notation, new_reading(options, schemas)
         self.see(document, reading, options.limit)
-        self.settled = reading.settled
+        self.settled, self.spans = reading.settled, reading.spans
         self.ambiguous_points = {(t, name) for t in self.tables for name in self.inference(t, document).doubts()}
 
     def take(self, batch: Batch, document: Document) -> None:
@@ -133,7 +134,7 @@ class _Study(Survey):
         return proposal
 
     def _finished(self, table: str, field: Field, proposal: Proposal) -> Field:
-        column = table, field.source_name
+        column, field = (table, field.source_name), field.replace(**self.spans.get(field.source_name, {}))
         if field.type != "text":
             return field
         found = self.spellings.get(column, [])

@@ -1,6 +1,6 @@
 """One pass over a document: its good rows, typed, with everything else counted or sent to the reject log."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -18,7 +18,7 @@ from loadbay.read.progress import Progress
 from loadbay.read.rejects import RejectLog
 from loadbay.read.schemas import Schemas
 from loadbay.records.ahead import ahead
-from loadbay.records.batch import Batch
+from loadbay.records.batch import Batch, reject_frame
 from loadbay.records.convert import Converter, Mapping, type_of
 from loadbay.records.names import listed
 
@@ -71,6 +71,20 @@ class TypedRead:
                 self.progress.fraction = self.reading.fraction
                 yield typed
         self._check_tables()
+
+    def reject_late(self, rejects: dict[str, pl.DataFrame]) -> None:
+        """By table, rejects whose batches have gone by. The document is read once more for their raw bytes."""
+        late = {table: frame for table, frame in rejects.items() if frame.height}
+        if not late:
+            return
+        found = defaultdict(list)
+        for batch in self.document.batches(new_reading(self.options, self.schemas, self.targets)):
+            if (table := self.table_of(batch)) is not None and table in late:
+                found[table].append(batch.identify(batch.numbers.is_in(late[table]["number"].implode()).arg_true()))
+        for table, frames in found.items():
+            places = pl.concat(frames, how="diagonal")
+            late[table] = reject_frame(late[table].drop(places.columns[1:]).join(places, on="number"))
+        self.rejects.add_late(late)
 
     def table_of(self, batch: Batch) -> str | None:
         """The batch's name among the targets; None for a table that is not taken."""

@@ -29,3 +29,6 @@ class Code(StrEnum):
     def policy_name(self) -> str:
         """The `OnError` option that governs this code, if it has one by that name."""
         return "malformed" if self is Code.ENCODING else self.value
+
+
+FAMILY_MESSAGE = "another record of its family was rejected"

@@ -49,6 +49,7 @@ class _CsvFile(TextFile):
 
     def __init__(self, path: Path, options: Csv, reading: Reading) -> None:
         super().__init__(path, options, reading)
+        self.blank += (options.delimiter or "".join(CANDIDATES)) + (options.quote or "")
         self.long_delimiter = options.delimiter if len((options.delimiter or "").encode()) > 1 else None
 
     def blocks(self) -> Iterator[bytes]:
