@@ -130,11 +130,11 @@ def test_a_kill_at_every_step(remote, gpg, step):
 @pytest.mark.parametrize("during", ["download", "COPY"])
 def test_a_break_amid_a_transfer(remote, gpg, during, kills):
     relay, started = remote.relays[during], []
-    relay.break_after(200_000, lambda: kills and started[0].kill())
+    relay.cuts, relay.on_cut = [200_000, *[0] * 9], lambda: kills and started[0].kill()
     started.append(remote.start())
     errors = started[0].communicate(timeout=300)[1]
 
-    assert relay.has_broken
+    assert len(relay.cuts) < 10
     assert started[0].returncode == -signal.SIGKILL if kills else "TransientError" in errors.splitlines()[-1], errors
-    relay.mend()
+    relay.cuts = []
     remote.retry_and_check(gpg.decrypt, ".pgp")

@@ -10,15 +10,12 @@ class Relay:
         self.target_port = target_port
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
-        self.room, self.on_break, self.has_broken = None, None, False
-        self._sockets = []
-
-    def break_after(self, size, on_break=lambda: None):
-        """Then call `on_break`, drop every connection, and refuse new ones until `mend`."""
-        self.room, self.on_break = size, on_break
-
-    def mend(self):
-        self.room = None
+        self.cuts = []
+        """For each coming cut, the bytes that pass before it."""
+        self.stalls = False
+        """A cut connection falls silent, and is not closed."""
+        self.on_cut = lambda: None
+        self._sockets, self._lock = [], threading.Lock()
 
     def serve(self):
         with suppress(OSError):
@@ -26,25 +23,27 @@ class Relay:
                 near, _ = self.listener.accept()
                 far = socket.create_connection(("127.0.0.1", self.target_port))
                 self._sockets += [near, far]
+                cut = threading.Event()
                 for pair in ((near, far), (far, near)):
-                    threading.Thread(target=self._pump, args=pair, daemon=True).start()
+                    threading.Thread(target=self._pump, args=(*pair, cut), daemon=True).start()
 
-    def _pump(self, source, sink):
+    def _pump(self, source, sink, cut):
         with suppress(OSError):
-            while (data := source.recv(16384)) and self._passes(len(data)):
+            while (data := source.recv(16384)) and self._passes(len(data), cut):
                 sink.sendall(data)
-        for end in (source, sink):
+        for end in () if cut.is_set() and self.stalls else (source, sink):
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
-    def _passes(self, size):
-        if self.room is None:
-            return True
-        self.room -= size
-        if self.room < 0 and not self.has_broken:
-            self.has_broken = True
-            self.on_break()
-        return self.room >= 0
+    def _passes(self, size, cut):
+        with self._lock:
+            if self.cuts and not cut.is_set():
+                self.cuts[0] -= size
+                if self.cuts[0] < 0:
+                    self.cuts.pop(0)
+                    cut.set()
+                    self.on_cut()
+        return not cut.is_set()
 
     def close(self):
         for end in (self.listener, *self._sockets):
