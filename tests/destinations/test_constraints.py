@@ -97,8 +97,8 @@ def test_a_dry_run_changes_no_existing_table(bay):
 def test_with_no_procedure_the_staging_table_is_the_result(bay):
     options = {"destination_table": None, "staging": {"table": "Arrivals", "user_id_column": True}}
     table = "Arrivals"
-    bay.put("a.csv", "id\n1\n")
-    bay.put("b.csv", "id\n2\n")
+    bay.put("a.csv", "id,v\n1,é\n")
+    bay.put("b.csv", "id,v\n2,ü\n")
     bay.load("procedure", **options)
     assert bay.rows("id, MAID, OPTI_REJECTED", table) == [(1, None, 0), (2, None, 0)]
 
@@ -189,3 +189,24 @@ def test_a_procedure_cannot_commit_half_a_load(bay):
     with pytest.raises(OptionError, match="Remove its COMMIT"):
         bay.load("procedure", staging=STAGING)
     assert bay.rows() == bay.rows(table="loadbay_ledger") == []
+
+
+def test_an_upsert_updates_a_row_that_has_children(bay):
+    bay.db.sql("CREATE TABLE t (id integer PRIMARY KEY, u integer UNIQUE, v integer)")
+    bay.db.sql("CREATE TABLE c (t integer, FOREIGN KEY (t) REFERENCES t (id))")
+    bay.db.sql("INSERT INTO t VALUES (1, 1, 1)")
+    bay.db.sql("INSERT INTO c VALUES (1)")
+    bay.put("a.csv", "id,u,v\n1,1,2\n")
+    bay.load("upsert")
+
+    assert bay.rows() == [(1, 1, 2)]
+
+
+@on("sqlite", "postgres", "mariadb", "odbc")
+def test_replace_takes_rows_that_refer_to_each_other(bay):
+    bay.db.sql("CREATE TABLE t (id integer PRIMARY KEY, boss integer, FOREIGN KEY (boss) REFERENCES t (id))")
+    for last in (2, 3):
+        bay.put("a.csv", f"id,boss\n1,\n{last},1\n")
+        bay.load("replace")
+
+    assert bay.rows() == [(1, None), (3, 1)]

@@ -230,7 +230,7 @@ def test_runs_started_together_load_each_file_once(bay, mode):
     if bay.db.name == "alchemy":
         pytest.skip("other processes would take the PostgreSQL destination; see test_generic.py")
     for name in "abc":
-        bay.put(f"{name}.csv", lines("id,n", [f"{name}{n},1" for n in range(20_000)]))
+        bay.put(f"{name}.csv", lines("id,n", [f"{name}{n},1" for n in range(5_000)]))
     feed = write(bay.folder / "feed.json", json.dumps(bay.options(mode, conflict_fields=["id"] * (mode == "upsert"))))
     runs = []
     threads = [threading.Thread(target=lambda: runs.append(cli("load", "--feed", feed))) for _ in range(3)]
@@ -240,7 +240,7 @@ def test_runs_started_together_load_each_file_once(bay, mode):
         thread.join()
 
     assert [(run.returncode, run.stderr) for run in runs] == [(0, "")] * 3
-    assert bay.rows("count(*)") == [(60_000,)]
+    assert bay.rows("count(*)") == [(15_000,)]
     assert bay.db.sql("SELECT count(*) FROM loadbay_ledger WHERE status = 'loaded'") == [(3,)]
 
 

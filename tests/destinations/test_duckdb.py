@@ -1,3 +1,4 @@
+import json
 import zipfile
 from datetime import datetime
 
@@ -48,3 +49,19 @@ def test_a_refusal_does_not_undo_the_members_before_it(bay):
 def test_a_database_in_memory_is_refused(bay, url):
     with pytest.raises(OptionError, match="names a file"):
         bay.load(destination_conn_id=url)
+
+
+def test_a_schema_may_have_the_name_of_the_file(bay):
+    bay.db.sql("CREATE SCHEMA test")
+    bay.put("a.csv", "id\n1\n")
+    bay.load(destination_table="test.t")
+
+    assert bay.rows(table="test.test.t") == [(1,)]
+
+
+def test_a_connection_of_the_duckdb_provider(bay, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_DUCK", json.dumps({"conn_type": "duckdb", "host": str(bay.db.path)}))
+    bay.put("a.csv", "id\n1\n")
+    bay.load(destination_conn_id="duck")
+
+    assert bay.rows() == [(1,)]

@@ -32,7 +32,7 @@ VALUES = [
     ("time", "01:00:00", timedelta(hours=1), ["01:00:00.5"]),
     ("datetime(3)", "2025-03-30 02:30:00.001", datetime(2025, 3, 30, 2, 30, 0, 1000), ["2025-03-30 02:30:00.0001"]),
     ("timestamp NULL", "2024-01-01T02:00:00+02:00", datetime(2024, 1, 1), ["1969-01-01T00:00:00Z"]),
-    ("json", "[1.50]", "[1.50]", ["["]),
+    ("json", "[1.5]", "[1.5]", ["["]),
 ]
 
 
@@ -93,7 +93,7 @@ def test_a_trigger_may_refuse_a_row(bay):
 def test_a_connection_needs_no_mysql_provider(bay, monkeypatch):
     url = urlsplit(bay.db.url)
     user, password = url.path[1:], "p@ss/wö%rd"
-    bay.db.sql(f"GRANT ALL ON {user}.* TO {user}@localhost IDENTIFIED BY '{password}'")
+    bay.db.sql(f"CREATE USER {user}@localhost IDENTIFIED BY '{password}'; GRANT ALL ON {user}.* TO {user}@localhost")
     connection = {"conn_type": "mysql", "host": url.hostname, "port": url.port, "login": user, "schema": user}
     bay.put("a.csv", "id\n1\n")
     monkeypatch.setenv("AIRFLOW_CONN_RIGHT", json.dumps(connection | {"password": password}))

@@ -183,6 +183,10 @@ class Destination(ABC):
         """Insert the rows of a SELECT or VALUES clause."""
         return self.execute(self.insert_sql.format(table=table.sql, columns=self.quoted(names), rows=rows), parameters)
 
+    def clear(self, table: Table) -> int:
+        """Delete every row, and count them."""
+        return self.execute(f"DELETE FROM {table.sql}")
+
     def is_empty(self, table: Table) -> bool:
         return not self.query(f"SELECT 1 FROM {table.sql} LIMIT 1")
 

@@ -101,7 +101,7 @@ class Tables:
                     f"Replacing {table.name} would delete or change rows of {others[0]}. Use mode='upsert'."
                 )
             try:
-                deleted += self.db.execute(f"DELETE FROM {table.sql}")
+                deleted += self.db.clear(table)
             except Refused as refusal:
                 raise OptionError(f"{table.name} cannot be emptied: {refusal}. Use mode='upsert'.") from None
         return deleted

@@ -29,7 +29,9 @@ def describe(db: Destination, name: str) -> Table:
     schema, bare = split_name(name)
     columns = db.query(_COLUMNS, [schema or "main", bare])
     names = columns[0][:2] if columns else (schema or "main", bare)
-    table = Table(".".join(db.quote(part) if "." in part else part for part in names), ".".join(map(db.quote, names)))
+    # The database's name goes first, as a schema may have the same one.
+    sql = ".".join(map(db.quote, [db.query("SELECT current_database()")[0][0], *names]))
+    table = Table(".".join(db.quote(part) if "." in part else part for part in names), sql)
     for *_, column, native, nullable, has_default, is_computed in columns:
         table.columns.append(Column(column, _type(native), nullable, has_default, is_computed, native))
     if table.exists:
@@ -56,7 +58,7 @@ def _add_constraints(db: Destination, table: Table, names: tuple[str, ...]) -> N
         if kind == "CHECK" and not cast.keys() & columns:
             table.checks.append(Check(name, condition, list(dict.fromkeys(columns))))
         if kind == "FOREIGN KEY":
-            parent_sql = f"{db.quote(names[0])}.{db.quote(parent)}"
+            parent_sql = table.sql.removesuffix(db.quote(names[1])) + db.quote(parent)
             table.foreign_keys.append(ForeignKey(name, columns, parent_sql, parent_columns))
     for name, expressions in db.query(_INDEXES, names):
         if set(columns := expressions[1:-1].split(", ")) <= {column.name for column in table.columns}:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import duckdb
@@ -60,7 +61,7 @@ class Duckdb(Destination):
         self.connection, self._journal = connection, Journal()
         self._savepoints: dict[int, int] = {}
         self.execute("SET enable_progress_bar = false")
-        if self.query("SELECT current_database() = 'memory'")[0][0]:
+        if self.query("SELECT 1 FROM duckdb_databases() WHERE database_name = current_database() AND path IS NULL"):
             raise OptionError("A DuckDB destination names a file: duckdb:///relative.db or duckdb:////absolute.db.")
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
@@ -142,6 +143,19 @@ class Duckdb(Destination):
         if column.type.kind == "json":
             return f"CAST({f'json(to_json({value}))' if catalog.is_nested(column.native) else value} AS VARCHAR)"
         return f"encode(CAST({value} AS VARCHAR))" if column.type.kind == "text" else value
+
+    def update(self, table: Table, stage: Table, assignments: dict[str, str], match: str, condition: str) -> int:
+        """To set an indexed column, DuckDB deletes the row, which its children forbid. So only a change sets one."""
+        indexed = {*chain(*table.unique.values(), *(key.columns for key in table.foreign_keys))} & assignments.keys()
+        others = {name: value for name, value in assignments.items() if name not in indexed}
+        updated = 0
+        if indexed and others:
+            pairs = ((table.column(name), assignments[name], f"t.{self.quote(name)}") for name in indexed)
+            changes = " OR ".join(
+                self.differs(self.comparable(c, new), self.comparable(c, old)) for c, new, old in pairs
+            )
+            updated = super().update(table, stage, others, match, f"{condition} AND NOT ({changes})")
+        return updated + super().update(table, stage, assignments, match, condition)
 
     def index(self, table: Table, names: list[str]) -> None:
         """It skips row groups by their least and greatest value."""

@@ -4,7 +4,6 @@ import hashlib
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -12,22 +11,20 @@ import polars as pl
 import sqlalchemy as sa
 
 from loadbay.destinations import Database
-from loadbay.destinations.base import Refused
 from loadbay.destinations.generic import types
 from loadbay.destinations.generic.alchemy import AlchemyLink
 from loadbay.destinations.generic.errors import translate
 from loadbay.destinations.generic.flavors import FLAVORS, STANDARD
 from loadbay.destinations.generic.link import Link
+from loadbay.destinations.generic.rows import bindable, read_back
 from loadbay.destinations.side_ddl import SideDdl
 from loadbay.destinations.stage import NUMBER
 from loadbay.destinations.table import Column, Table, split_name
 from loadbay.options.errors import LoadbayError, OptionError, import_extra
 from loadbay.options.types import TEXT, Type
-from loadbay.records.codes import Code
 
 _LOCKS = "loadbay_locks"
 _MARKERS = {"qmark": "?", "format": "%s", "pyformat": "%s"}
-_ISO = {pl.Date: "%Y-%m-%d", pl.Time: "%H:%M:%S%.6f", pl.Datetime: "%Y-%m-%d %H:%M:%S%.6f"}
 
 
 def connect(database: Database) -> "Generic":
@@ -225,13 +222,13 @@ class Generic(SideDdl):
         for frame in (frame for frame in frames if frame.height):
             written += self._insert_values(table, frame)
             if NUMBER in frame.columns:
-                self._read_back(table, frame)
+                read_back(self, table, frame)
         return written
 
     def _insert_values(self, table: Table, frame: pl.DataFrame) -> int:
         columns = [table.column(name) for name in frame.columns]
         row = f"({', '.join(self.flavor.casts.get(c.type.kind, '{}').format(self.marker(0)) for c in columns)})"
-        rows = list(zip(*(self._bindable(frame[column.name], column) for column in columns), strict=True))
+        rows = list(zip(*(bindable(frame[column.name], column, self.flavor) for column in columns), strict=True))
         if step := self.flavor.most_parameters // frame.width:
             parts = (rows[start : start + step] for start in range(0, len(rows), step))
             return sum(
@@ -242,36 +239,6 @@ class Generic(SideDdl):
         with self._cursor() as cursor:
             cursor.executemany(self._bound(sql), rows)
         return len(rows)
-
-    def _bindable(self, values: pl.Series, column: Column) -> list[Any]:
-        if column.type.kind == "timestamptz":
-            values = values.dt.convert_time_zone("UTC").dt.to_string(_ISO[pl.Datetime] + "+00:00")
-        elif values.dtype.is_temporal():
-            values = values.dt.to_string(_ISO[values.dtype.base_type()])  # type: ignore[index]
-        elif values.dtype == pl.Boolean and self.flavor.true_is_one:
-            values = values.cast(pl.Int8)
-        elif column.type.kind == "decimal" and values.dtype == pl.String:
-            return [None if text is None else Decimal(text) for text in values]
-        return values.to_list()
-
-    def _read_back(self, table: Table, frame: pl.DataFrame) -> None:
-        """A code page turns the characters that it lacks into others, and no driver says so."""
-        texts = [c.name for c in table.columns if c.name in frame.columns and types.is_text(c.native)]
-        texts = [
-            name for name in texts if frame[name].dtype == pl.String and frame[name].str.contains(r"[^\x00-\x7f]").any()
-        ]
-        if not texts:
-            return
-        number, numbers = self.quote(NUMBER), frame[NUMBER]
-        among = f"{number} BETWEEN {numbers.min()!s} AND {numbers.max()!s}"
-        held = {
-            int(row[0]): row[1:]
-            for row in self.query(f"SELECT {number}, {self.quoted(texts)} FROM {table.sql} WHERE {among}")
-        }
-        for key, *sent in frame.select(NUMBER, *texts).iter_rows():
-            for name, ours, theirs in zip(texts, sent, held[key], strict=True):
-                if (ours or "").rstrip(" ") != (theirs or "").rstrip(" "):
-                    raise Refused(Code.CONVERSION, "the column cannot hold one of its characters", column=name)
 
     def comparable(self, column: Column, value: str) -> str:
         return self.flavor.exact_text.format(value) if column.type.kind in ("text", "json") else value

@@ -19,7 +19,9 @@ _CODES = {
     Code.UNIQUE: (1062, 1586),
     Code.MISSING: (1048, 1263, 1364),
     Code.TRUNCATION: (1406,),
-    Code.CONVERSION: (1264, 1265, 1292, 1366, 1367, 3140),
+    Code.CONVERSION: (1264, 1265, 1292, 1300, 1365, 1366, 1367, 1411, 1416, 1690, 3140, 3141, 3157, 3854, 3988),
+    # SIGNAL, no partition, and a trigger's query with too many rows or none.
+    Code.REFUSED: (1172, 1242, 1329, 1339, 1526, 1643, 1644, 1748),
 }
 _TRANSIENT = (1021, 1040, 1053, 1114, 1180, 1203, 1205, 1213, 1317, 1614, 1927, 1969, 2002, 2003, 2006, 2013, 2014)
 _NOT_ABOUT_ROWS = (
@@ -64,6 +66,12 @@ def translate(number: int, words: str) -> LoadbayError:
         return ServiceError(f"MySQL: the SQL has a syntax error ({number}).")
     if number in _NOT_ABOUT_ROWS or 2000 <= number < 3000:
         return ServiceError(f"MySQL: {words} ({number}).")
+    if any(number in numbers for numbers in _CODES.values()):
+        return refusal(number, words)
+    return ServiceError(f"MySQL refuses a statement with error {number}. Its words may hold values and are not shown.")
+
+
+def refusal(number: int, words: str) -> Refused:
     code = next((code for code, numbers in _CODES.items() if number in numbers), Code.REFUSED)
     pattern = r".* for key '([^']*)'\Z" if code is Code.UNIQUE else r".*?(?i:constraint) [`']([^`']*)"
     if code in (Code.CHECK, Code.FOREIGN_KEY, Code.UNIQUE) and (name := re.match(pattern, words, re.DOTALL)):

@@ -12,7 +12,7 @@ from pymysql.constants import CLIENT
 from loadbay.destinations import Database
 from loadbay.destinations.base import Refused
 from loadbay.destinations.mysql import bulk, catalog, types
-from loadbay.destinations.mysql.connection import open_connection, translate, translated
+from loadbay.destinations.mysql.connection import open_connection, refusal, translated
 from loadbay.destinations.side_ddl import SideDdl
 from loadbay.destinations.table import Column, Table, split_name
 from loadbay.options.errors import LoadbayError, OptionError, TransientError
@@ -93,11 +93,11 @@ class Mysql(SideDdl):
 
     def guard_transactions(self) -> None:
         """In an XA transaction, a statement that would commit is an error."""
+        self.execute("ROLLBACK")  # A rehearsal may have begun, and has done nothing yet.
         if not self.is_mariadb:
-            self.execute("/*!80029 SET xa_detach_on_prepare = OFF */")
+            self.execute("DO 0; /*!80029 SET xa_detach_on_prepare = OFF */")
         self._xid = f"'loadbay {uuid.uuid4().hex}'"
-        if self._depth:  # A rehearsal has begun, and has done nothing yet.
-            self.execute("ROLLBACK")
+        if self._depth:
             self._begin(0)
 
     def _begin(self, depth: int) -> None:
@@ -248,12 +248,19 @@ class Mysql(SideDdl):
         self._refuse_if_warned(self.query("SELECT @@warning_count")[0][0])
         return updated
 
+    def clear(self, table: Table) -> int:
+        """InnoDB checks a key row by row, so a table's links to itself go first."""
+        links = [name for key in table.foreign_keys if key.parent == table.sql for name in key.columns]
+        if cleared := [f"{self.quote(name)} = NULL" for name in links if table.column(name).nullable]:
+            self.execute(f"UPDATE {table.sql} SET {', '.join(cleared)}")
+        return super().clear(table)
+
     def _refuse_if_warned(self, count: int) -> None:
         """A warning is how the server says that it has changed a value or left out a row."""
         warnings = self.query("SHOW WARNINGS") if count else []
         for _, number, words in warnings:
             if number not in _HARMLESS_WARNINGS:
-                raise translate(number, words)
+                raise refusal(number, words)
         if count > len(warnings):
             raise Refused(Code.REFUSED, "the database warned about it")
 
