@@ -14,10 +14,9 @@ from loadbay.operators.stopping import TaskStopped, cancelling_on_signal
 from loadbay.options.base import Options, plain
 from loadbay.options.errors import PermanentError, TransientError
 from loadbay.read.progress import Progress
-from loadbay.ui.links import LoadbayLink
+from loadbay.ui.links import TASK_COLOR, LoadbayLink
 
 if TYPE_CHECKING:
-    from loadbay.operators.monitor import Monitor
     from loadbay.ui.status import Status
 
 M = TypeVar("M", bound=Options)
@@ -89,24 +88,21 @@ class OptionsMixin(metaclass=TakesOptions):
 
 
 class LoadbayOperator(BaseOperator, OptionsMixin):
-    ui_color = "#d7ecf7"
+    ui_color = TASK_COLOR
     operator_extra_links = (LoadbayLink(),)
-    _monitor: "Monitor | None" = None
-    _is_working = False
+    _progress: Progress | None = None
+    """Set while a signal may stop the work."""
 
     def execute(self, context: Context) -> Any:
         from loadbay.operators.monitor import Monitor
 
-        self._monitor = monitor = Monitor(context, self.log)
+        monitor = Monitor(context, self.log)
         self.introduce(monitor.status)
-        try:
-            with airflow_errors(), monitor.reporting():
-                result = self.work(context)
-                if isinstance(result, dict) and "files" in result:
-                    monitor.progress.outcome = lambda: result
-                return result
-        finally:
-            self._monitor = None
+        with airflow_errors(), monitor.reporting(), self._stoppable(monitor.progress):
+            result = self.work(context)
+            if isinstance(result, dict) and "files" in result:
+                monitor.progress.outcome = lambda: result
+            return result
 
     def introduce(self, status: "Status") -> None:
         """Fill in what the UI shows even if the work cannot start."""
@@ -114,21 +110,25 @@ class LoadbayOperator(BaseOperator, OptionsMixin):
     def work(self, context: Context) -> Any:
         raise NotImplementedError
 
+    @contextmanager
+    def watching(self, context: Context) -> Iterator[Progress]:
+        """The progress that the log and the UI show."""
+        yield self._progress or Progress()
+
     def on_kill(self) -> None:
         # A task whose on_kill returns runs on to its end, and succeeds. A second signal leaves the rollback alone.
-        if self._is_working:
-            self._is_working = False
+        if self._progress:
+            self._progress = None
             raise TaskStopped("The task was stopped, and rolls back.")
 
     @contextmanager
-    def watching(self, context: Context) -> Iterator[Progress]:
-        """The part of the work that a signal stops, with the progress that the log and the UI show."""
-        progress, self._is_working = self._monitor.progress if self._monitor else Progress(), True
-        try:
-            with cancelling_on_signal(lambda: progress.cancel()):
-                yield progress
-        finally:
-            self._is_working = False
+    def _stoppable(self, progress: Progress) -> Iterator[None]:
+        with cancelling_on_signal(lambda: progress.cancel()):
+            self._progress = progress
+            try:
+                yield
+            finally:
+                self._progress = None
 
 
 @contextmanager

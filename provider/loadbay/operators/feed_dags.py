@@ -15,6 +15,7 @@ from loadbay.operators.data_load import DataLoadOperator
 from loadbay.options.errors import OptionError
 from loadbay.options.feed import Feed, read_definition
 from loadbay.options.feed_file import Scheduling
+from loadbay.ui.status import Status
 
 TASK_ID = "load"
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -28,6 +29,9 @@ class BrokenFeedOperator(LoadbayOperator):
     def __init__(self, *, fault: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.fault = fault
+
+    def introduce(self, status: Status) -> None:
+        status.feed, status.table = self.dag_id, "The table"
 
     def work(self, context: Context) -> None:
         raise OptionError(self.fault)

@@ -59,8 +59,12 @@ def _output(namespace: str, name: str, loads: list["FileReport"], key: str | Non
     count = output_statistics.OutputStatisticsOutputDatasetFacet(
         rowCount=sum(file.loaded for file in loads), fileCount=len(loads)
     )
-    facets = {"schema": schema_dataset.SchemaDatasetFacet(fields)}
-    return OutputDataset(namespace, name, facets, outputFacets={"outputStatistics": count} if key is None else {})  # type: ignore[arg-type]
+    return OutputDataset(
+        namespace,
+        name,
+        facets={"schema": schema_dataset.SchemaDatasetFacet(fields)},
+        outputFacets={"outputStatistics": count} if key is None else {},
+    )
 
 
 def _database(conn_id: str) -> tuple[str, str | None]:

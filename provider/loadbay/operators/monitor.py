@@ -52,7 +52,8 @@ class Monitor:
 
     def _recall_last_attempt(self) -> None:
         with self._harmlessly():
-            if self._store and self.status.attempt > 1 and isinstance(last := self._store.get(STATUS_KEY), dict):
+            last = self._store.get(STATUS_KEY) if self._store is not None and self.status.attempt > 1 else None
+            if isinstance(last, dict):
                 self._changed_earlier = Status.from_dict(last).changed
 
     def _tick(self, progress: Progress) -> None:
@@ -63,7 +64,7 @@ class Monitor:
             self._publish()
 
     def _publish(self, finished: bool = False, error: BaseException | None = None) -> None:
-        if not self._store:
+        if self._store is None:
             return
         with self._harmlessly():
             status, result = self.status, self.progress.outcome()

@@ -5,7 +5,7 @@ from urllib.parse import quote, urlsplit
 
 from airflow.sdk import BaseOperatorLink, conf
 
-LINK_NAME = "Loadbay"
+TASK_COLOR = "#d7ecf7"
 TASK_TAB, RUN_TAB = "loadbay", "loadbay-run"
 
 
@@ -22,7 +22,7 @@ def tab_url(dag_id: str, run_id: str, task_id: str | None = None, map_index: int
 
 
 class LoadbayLink(BaseOperatorLink):
-    name = LINK_NAME
+    name = "Loadbay"
 
     def get_link(self, operator: Any, *, ti_key: Any) -> str:
         return tab_url(ti_key.dag_id, ti_key.run_id, ti_key.task_id, ti_key.map_index)

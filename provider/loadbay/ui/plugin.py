@@ -4,7 +4,7 @@ from typing import Any
 
 from airflow.plugins_manager import AirflowPlugin
 
-from loadbay.ui.links import LINK_NAME, RUN_TAB, TASK_TAB
+from loadbay.ui.links import RUN_TAB, TASK_COLOR, TASK_TAB
 
 # Relative addresses, so that they follow Airflow's base URL.
 _RUN = "loadbay/dags/{DAG_ID}?run_id={RUN_ID}"
@@ -28,7 +28,7 @@ class LoadbayPlugin(AirflowPlugin):
             "href": _RUN + "&task_id={TASK_ID}&map_index={MAP_INDEX}",
             "url_route": TASK_TAB,
             "destination": "task_instance",
-            # By the link and not the class name, so that subclasses get the tab too.
-            "applies_to": {"task.extra_links": [LINK_NAME]},
+            # By the colour and not the class name, so that subclasses get the tab too.
+            "applies_to": {"task.ui_color": [TASK_COLOR]},
         },
     ]

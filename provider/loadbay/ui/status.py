@@ -72,7 +72,7 @@ def urgency(report: Report) -> tuple[int, bool, bool]:
 
 
 def listing(reports: list[Report]) -> dict[str, Any]:
-    """The newest schema, and as many files as fit. Cells that were asked for by name stay out, since they are values."""
+    """The newest schema, and as many files as fit. Cells asked for by name stay out, since they are values."""
     schema = next((report["schema"] for report in reversed(reports) if report["schema"]), [])
     kept: dict[str, Any] = {"version": VERSION, "schema": schema[:_MOST_COLUMNS], "columns": len(schema), "files": []}
     size = len(json.dumps(kept))

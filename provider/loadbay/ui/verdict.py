@@ -12,20 +12,20 @@ TONES = ("failed", "warning", "running", "ok", "idle")
 """The most urgent first."""
 _CLEAR = "Clear the task to try again: no record loads twice."
 _FAULTS = {
-    "file": ("The file", "Ask the sender for a corrected file. If the file is right, change the feed's options and clear the task."),
-    "source": ("The source", "Ask the sender, then clear the task."),
-    "feed": ("The feed's options", "Correct the DAG, the feed file or the connection, then clear the task."),
+    "file": ("Bad file", "Ask the sender for a corrected file. Or change the feed's options, and clear the task."),
+    "source": ("The source did not deliver", "Ask the sender, then clear the task."),
+    "feed": ("Wrong set-up", "Correct the DAG, the feed file or the connection, then clear the task."),
     "server": ("A server refused", "Check the connection's credentials and rights, then clear the task."),
-    "temporary": ("The network or a server", f"It may have passed. {_CLEAR}"),
+    "temporary": ("A network or server fault", f"It may have passed. {_CLEAR}"),
     "stopped": ("The task was stopped", _CLEAR),
     "timeout": ("The task ran out of time", f"Look for a lock on the table, or raise execution_timeout. {_CLEAR}"),
     "died": ("The task died", f"Check the worker, for example for lack of memory. {_CLEAR}"),
     "start": ("The task failed before the load began", "Read the log, and check the task's templates and the worker."),
-    "upstream": ("An upstream task", "Open the run and look at the task that failed."),
+    "upstream": ("An upstream task failed", "Open the run and look at the task that failed."),
     "unexpected": ("An unexpected error", f"Read the log. {_CLEAR}"),
 }  # fmt: skip
 _CONCERNS = {
-    "failed_earlier": ("{} failed in an earlier run", "Clear that run's task to try again, or give the file up with loadbay dismiss."),
+    "failed_earlier": ("{} failed in an earlier run", "Clear that run's task, or give up with loadbay dismiss."),
     "held": ("{} held back by a failed file", "Load or dismiss the file that failed."),
 }  # fmt: skip
 
@@ -142,10 +142,14 @@ class Verdict:
             if self.file_counts[status]
         ]
         if rejected := self.counts["rejected"]:
-            advice = "Send the reject files to the sender. The corrected records load under a new file name."
+            # In replace mode, a file with only the corrections would take the place of all other rows.
+            what = "the whole file" if self.about.mode == "replace" else "the reject file"
+            advice = f"Have {what} corrected and delivered under a new name."
             found.append((f"{plural(rejected, 'record')} rejected", advice))
         if any(status.drifted for status in self.statuses):
-            found.append(("The columns differ from the last file's", "Check with the sender that the change is meant."))
+            found.append(
+                ("The columns differ from the last file's", "Ask the sender whether the change of columns is meant.")
+            )
         return found
 
     @property

@@ -1,0 +1,75 @@
+"""Puts what the example DAGs read into a folder and onto the playground's servers, once: `samples.py FOLDER`."""
+
+import sys
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from airflow.providers.mongo.hooks.mongo import MongoHook
+from airflow.providers.postgres.hooks.postgres import PostgresHook
+from airflow.providers.sftp.hooks.sftp import SFTPHook
+from bson import Decimal128
+from openpyxl import Workbook
+
+DIRTY_ORDERS = Path(__file__).parents[1] / "example_dags/demo/orders.csv"
+ORDERS = """\
+order_id,customer_id,country,zip,quantity,amount,order_date,note
+1,1,DE,01067,2,19.90,2026-01-05,
+2,2,NA,10005,1,250.00,2026-01-05,"gift, wrap it"
+3,1,FR,75001,0,7.35,2026-01-06,none ordered
+"""
+SHOP = """
+DROP TABLE IF EXISTS customers, orders;
+CREATE TABLE customers (id bigint PRIMARY KEY, name text, country text);
+INSERT INTO customers VALUES (1, 'Example Books', 'DE'), (2, 'Example Tools', 'NA');
+CREATE TABLE orders (order_id bigint PRIMARY KEY, country text, zip text, quantity bigint, amount numeric(12,2),
+                     order_date date, note text, placed_at timestamptz);
+INSERT INTO orders VALUES (11, 'NO', '0150', 1, 88.80, '2026-01-07', NULL, '2026-01-07 09:30Z');
+"""
+NACHA = [
+    f"101 000000019 0000000272601050900A094101{'Example Bank':<23}Example Shop",
+    f"5200{'Example Shop':<83}0000001",
+    f"627000000019{'0012':<17}{125050:010}{'':15}{'Example Books':<22}  1{1:015}",
+    f"705{'Invoice 88':<80}00010000001",
+    "8200",
+    f"9{1:06}{1:06}{2:08}{1:010}{125050:012}{0:012}",
+]
+REPORT = [
+    ["Sales report", date(2026, 1, 5)],
+    [],
+    ["Store", "Revenue"],
+    ["00420", 1250.5],
+    ["Total", 1250.5],
+    [],
+    ["Store", "Day", "Reason"],
+    ["00420", date(2026, 1, 3), "Too small"],
+]
+
+
+def write_files(folder: Path) -> None:
+    texts = {"orders/inbox/orders_1.csv": ORDERS, "bank/payments.ach": "".join(f"{line:<94}\n" for line in NACHA)}
+    for name, text in (texts | {"orders/inbox/orders_1.ok": "", "bank/payments.ok": ""}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    workbook = Workbook(write_only=True)
+    sheet = workbook.create_sheet("Report")
+    for row in REPORT:
+        sheet.append(row)
+    (folder / "reports").mkdir(exist_ok=True)
+    workbook.save(folder / "reports/sales_january.xlsx")
+
+
+def fill_servers() -> None:
+    PostgresHook("shop").run(SHOP)
+    order = {"status": "paid", "total": Decimal128("19.90"), "placed_at": datetime(2026, 1, 5, tzinfo=UTC)}
+    MongoHook("mongo").replace_one(
+        "orders", order | {"address": {"city": "Oslo"}, "tags": ["gift"]}, order, upsert=True
+    )
+    SFTPHook("acme_sftp").store_file("out/orders.csv", str(DIRTY_ORDERS))
+
+
+if __name__ == "__main__":
+    done = Path(sys.argv[1]) / ".samples"
+    if not done.exists():
+        write_files(done.parent)
+        fill_servers()
+        done.touch()

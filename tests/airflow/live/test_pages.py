@@ -1,0 +1,173 @@
+"""The pages, in Chromium. With LOADBAY_SCREENSHOTS set to a folder, it keeps pictures of them."""
+
+import hashlib
+import os
+import re
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.live_airflow import PASSWORD
+from tests.support.loading import write
+from tests.support.processes import program
+
+pytestmark = pytest.mark.xdist_group("live")
+MARKUP = "<img src=x onerror=alert(1)>"
+FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+FLAGS += ["--disable-component-update", "--disable-sync"]
+ORDERS = "dags/acme.orders/runs/run"
+
+
+def deliver(folder, stem, header, rows):
+    content = "".join(f"{line}\n" for line in [header, *rows])
+    write(folder / f"{stem}.csv", content)
+    write(folder / f"{stem}.csv.md5", hashlib.md5(content.encode()).hexdigest())
+    write(folder / f"{stem}.ok", "")
+
+
+def order(n):
+    day = "31.02.2026" if n % 100 == 17 else "2026-03-02"
+    return f"{n},C{n % 90},{day},{'12.5055' if n % 400 == 3 else '19.90'},{0 if n == 1500 else 2},web"
+
+
+@pytest.fixture(scope="module")
+def night(live, data, dwh):
+    """Four feeds have run: one with rejects, one clean, one with a bad file, and one with a broken feed file."""
+    dwh.execute("""
+        CREATE SCHEMA sales;
+        CREATE TABLE sales.orders (order_id int PRIMARY KEY, customer varchar(10), ordered_on date,
+                                   amount numeric(10,2), quantity int CONSTRAINT positive CHECK (quantity > 0));
+        CREATE TABLE prices (id int, price numeric)""")
+    header = "order_id,customer,ordered_on,amount,quantity"
+    deliver(data / "acme", "orders_20260301", header, (f"{n},C1,2026-03-01,5.00,1" for n in range(1000)))
+    deliver(data / "acme", "orders_20260302", f"{header},channel", map(order, range(800, 3200)))
+    write(data / "stock/stock.csv", "id\n1\n2\n")
+    write(data / f"globex/{MARKUP}.csv", f"id,price,{MARKUP}\n1,private,x\n")
+    dag_ids = ["acme.orders", "acme.stock", "globex.prices", "globex.typo"]
+    for dag_id in dag_ids:
+        live.trigger(dag_id)
+    states = [live.finish(dag_id)[0]["state"] for dag_id in dag_ids]
+    assert states == ["success", "success", "failed", "failed"], [live.log(dag_id) for dag_id in dag_ids]
+
+
+@pytest.fixture(scope="module")
+def browser_page(live, night):
+    expect.set_options(timeout=120_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
+        page = browser.new_page(base_url=live.url, viewport={"width": 1600, "height": 1000})
+        page.set_default_timeout(120_000)
+        page.goto("/")
+        page.fill("input[name=username]", "admin")
+        page.fill("input[name=password]", PASSWORD)
+        page.click("button[type=submit]")
+        expect(page.get_by_role("link", name="Feeds")).to_be_visible()
+        yield page
+        browser.close()
+
+
+@pytest.fixture
+def page(browser_page, live):
+    """Logged in. Nothing may run a script of the data's, or reach outside."""
+    faults = []
+    listeners = {
+        "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
+        "request": lambda request: request.url.startswith((live.url, "data:", "blob:")) or faults.append(request.url),
+        "console": lambda message: "Content Security Policy" in message.text and faults.append(message.text),
+    }
+    for event, listener in listeners.items():
+        browser_page.on(event, listener)
+    yield browser_page
+    for event, listener in listeners.items():
+        browser_page.remove_listener(event, listener)
+    assert not faults
+
+
+def cells(row):
+    return [text.strip() for text in row.locator("td").all_inner_texts()]
+
+
+def check_both_themes(page, frame, name):
+    for theme, text in (("dark", "rgb(241, 243, 247)"), ("light", "rgb(24, 24, 27)")):
+        page.emulate_media(color_scheme=theme)
+        expect(frame.locator("h1").first).to_have_css("color", text)
+        if folder := os.environ.get("LOADBAY_SCREENSHOTS"):
+            page.screenshot(path=Path(folder) / f"{name}-{theme}.png", animations="disabled")
+
+
+def test_the_tab_of_a_run_with_rejects(page, data):
+    page.goto(ORDERS)
+    page.get_by_role("link", name="Loadbay", exact=True).click()
+    frame = page.frame_locator("iframe")
+
+    expect(frame.locator("h1")).to_have_text("sales.orders changed")
+    expect(frame.locator(".verdict")).to_contain_text("31 records rejected")
+    expect(frame.locator(".figures li")).to_contain_text(["3,400 read", "3,369 loaded", "31 rejected", "197 updated"])
+    expect(frame.locator(".name")).to_have_text(["orders_20260302.csv", "orders_20260301.csv"])
+    file = frame.locator(".file").first
+    expect(file.locator(".checks span")).to_have_text(["trigger", "checksum"])
+    dates, amounts, quantities = (cells(row) for row in file.locator(".reasons tr").all()[1:])
+    assert dates[:3] + dates[4:] == ["24", "conversion", "ordered_on", "19, 119, 219, 319, 419, …", "99.99.9999"]
+    assert (amounts[0], amounts[2], quantities[1], quantities[4]) == ("6", "amount", "check", "702")
+    (rejected,) = data.glob("rejects/*.rejected")
+    expect(file.locator(".path").first).to_have_text(f"file://{rejected}")
+    expect(file.locator("dd.flagged")).to_contain_text("channel")
+    expect(file.locator(".stages")).to_contain_text("merge")
+    expect(frame.locator(".schema")).to_contain_text("amount decimal(10,2)")
+    assert "31.02.2026" not in frame.locator("html").inner_html()
+    check_both_themes(page, frame, "run")
+
+
+def test_the_operator_link_opens_the_tab_of_a_failed_task_whose_file_is_named_like_markup(page, live):
+    links = live.get("dags/globex.prices/dagRuns/run/taskInstances/load/links")["extra_links"]
+    page.goto(links["Loadbay"])
+    frame = page.frame_locator("iframe")
+
+    expect(frame.locator("h1")).to_have_text("public.prices did not change")
+    expect(frame.locator(".verdict")).to_contain_text(f"Bad file. {MARKUP}.csv: It has bad records.")
+    expect(frame.locator("img")).to_have_count(0)
+    expect(page.get_by_role("link", name="Loadbay", exact=True)).to_be_visible()
+    assert "private" not in frame.locator("main").inner_html()
+    check_both_themes(page, frame, "failed")
+
+
+def test_the_page_of_all_feeds_puts_failures_first(page):
+    page.get_by_role("link", name="Feeds").click()
+    frame = page.frame_locator("iframe")
+    rows = frame.locator(".feed:visible").filter(has_text=re.compile("acme|globex"))
+
+    expect(rows.locator("a")).to_have_text(["globex.typo", "prices", "acme.orders", "stock"])
+    expect(rows.nth(0)).to_contain_text("Did you mean 'destination_table'?")
+    assert cells(rows.nth(2))[4:6] == ["3,369", "31"]
+    expect(rows.nth(2).locator(".chart .rejected")).to_have_count(1)
+    check_both_themes(page, frame, "feeds")
+
+    frame.locator("#filter").fill("ORDERS")
+    rows.locator("a").click()
+    expect(page).to_have_url(re.compile(f"{ORDERS}/tasks/load/plugin/loadbay$"))
+    expect(frame.locator("h1")).to_have_text("sales.orders changed")
+
+
+@pytest.mark.parametrize("path", ["/loadbay/feeds", "/loadbay/dags/acme.orders?run_id=run"])
+def test_an_anonymous_request_gets_nothing(live, night, path):
+    assert "sales.orders" in live.admin.get(path).text
+    with live.client() as anonymous:
+        response = anonymous.get(path)
+    assert (response.status_code, response.json()) == (401, {"detail": "Not authenticated"})
+
+
+def test_a_user_sees_only_their_dags(live, night):
+    with closing(live.client("acme")) as acme:
+        feeds = acme.get("/loadbay/feeds").text
+        assert "acme.orders" in feeds and "globex" not in feeds
+        assert acme.get("/loadbay/dags/acme.orders?run_id=run").status_code == 200
+        assert acme.get("/loadbay/dags/globex.prices?run_id=run").status_code == 403
+        assert acme.get("/loadbay/dags/globex.prices?run_id=run&dag_id=acme.orders").status_code == 403
+
+
+def test_notifiers_hear_of_rejects_and_the_log_has_a_group_for_each_stage(live, night, data):
+    assert (data / "notified-acme.orders").read_text() == "31 rejected in run"
+    assert not (data / "notified-acme.stock").exists()
+    assert all(f"::group::{stage}: orders_20260302.csv" in live.log("acme.orders") for stage in ("download", "merge"))
