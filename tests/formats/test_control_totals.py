@@ -124,7 +124,7 @@ def test_sums_are_exact_at_any_size_and_hash_totals_wrap(tmp_path):
         check(tmp_path, f"n,m\n{big},\n{big},\nT,{2 * big + 1},002\n", totals)
 
 
-@pytest.mark.parametrize("content", ["name,N\na,2\nb,3\nTotal,5\n", "N,name\n2,a\n3,b\n5,Total\n"])
+@pytest.mark.parametrize("content", ["name,N\na,2\nb,3\nTotal,5\n", "N,name\n2,a\n3,b\n5,Total\n,\n,\n"])
 def test_a_total_under_its_column_in_any_order(tmp_path, content):
     assert len(check(tmp_path, content, [{"column": "n", "sum": "n"}]).rows) == 2
 

@@ -3,10 +3,11 @@
 from decimal import Decimal
 
 import pytest
+import yaml
 
 from loadbay import DataError, OptionError
 from tests.formats.contract import SCHEMA, ReaderContract
-from tests.support.loading import read, write
+from tests.support.loading import cli, read, write
 
 WIDTHS = (6, 6, 14, 10)
 PAYMENT = "id;2;integer|name;5;text|amount;6;decimal(8,2)"
@@ -263,6 +264,15 @@ def test_known_names_find_the_header_and_its_repeats(fixed):
     result = fixed(f"Monthly report\n\n{REPORT}{REPORT}", ["id", "full name", "amount", "town"])
 
     assert (result.values, result.report.filtered) == (2 * REPORTED, 1)
+
+
+def test_infer_prints_the_widths_that_it_recognised(tmp_path):
+    proposed = cli("infer", write(tmp_path / "a.fwf", REPORT), "--format", '{"kind": "fixed", "header": true}').stdout
+    feed = yaml.safe_load(proposed)
+    result = read(tmp_path / "a.fwf", tmp_path, feed["file_format"], schema=feed["schema"])
+
+    assert [(field["start"], field["length"]) for field in feed["schema"]] == [(1, 4), (5, 14), (19, 7), (26, 8)]
+    assert [tuple(value and str(value) for value in row) for row in result.values] == REPORTED
 
 
 def test_an_underline_gives_the_widths(fixed):

@@ -35,7 +35,7 @@ def _column(file: RecordFile, part: pl.Series, field: Field, batch: Batch) -> pl
             text = only(text, ~text.str.contains(whole("(?:00)+|(?:20)+|(?:40)+")))
         return _numbers(text, zoned.from_hex(text, field), field, batch) if field.storage else text
     is_text = kind_of(field) in (None, "text") and not zoned.is_coded(field) and not field.sign
-    text = trimmed(file.decoded(part), options.trim if is_text else "both", file.blank)
+    text = trimmed(file.decoded(part), options.trim if is_text else "both", file.filler)
     if file.checks_fields and (is_damaged := file.undecodable(text)).any():
         advice = f"{file.encoding_advice}, or check that no character lies across the field's edge"
         _add_faults(batch, field, is_damaged, Code.ENCODING, advice, text.clear(len(text)))

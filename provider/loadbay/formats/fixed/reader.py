@@ -20,7 +20,7 @@ from loadbay.options.formats.fixed import Fixed
 from loadbay.options.formats.totals import ControlTotal
 from loadbay.options.schema import Field
 from loadbay.records.batch import Batch
-from loadbay.records.positions import placed
+from loadbay.records.positions import placed, start_of
 
 
 def read(path: Path, options: Fixed, reading: Reading) -> Iterator[Batch]:
@@ -46,6 +46,8 @@ def read(path: Path, options: Fixed, reading: Reading) -> Iterator[Batch]:
     yield from tables.empty()
     for records in framed.data():
         yield from tables.batches(records)
+    if not layouts:
+        _report_widths(tables.layouts[""], framed)
     if options.footer_record:
         values_of(file, framed.last_record, options.footer_record, "footer")
     if file.is_waived:
@@ -88,6 +90,15 @@ def _recognised(framed: Framed) -> Layout:
         for name, field in zip(names, layout.fields, strict=True)
     ]
     return layout
+
+
+def _report_widths(layout: Layout, framed: Framed) -> None:
+    """For `loadbay infer`. The last field, which has no end here, gets that of the longest line."""
+    reading = framed.file.reading
+    reading.settled |= {"header": not framed.names_line.is_empty(), "ragged": True}
+    for field in layout.fields:
+        length = max(layout.longest - start_of(field), 1) if field is layout.fields[-1] else field.length or 1
+        reading.spans[field.source_name] = {"start": start_of(field) + 1, "length": length}
 
 
 def _figure(file: RecordFile, total: ControlTotal, record: str) -> str | None:

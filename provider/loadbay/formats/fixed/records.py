@@ -35,7 +35,7 @@ class RecordFile(TextFile):
         super().__init__(path, options, reading)
         self.has_binary, self.length = has_binary, options.record_length or width
         self._inner: str | None = None
-        self.blank, self.has_bad_bytes, self._has_next_line = " ", False, False
+        self.filler, self.has_bad_bytes, self._has_next_line = " ", False, False
         self._start, self._end = self._find_bounds()
         if (has_binary or options.positions == "bytes") and not _is_single_byte(self._codec):
             if "a".encode(self._codec) != b"a":
@@ -127,7 +127,7 @@ class RecordFile(TextFile):
             decoder.errors, self.has_bad_bytes = "loadbay", True
             text = decoder.decode(data, final=not data)
         if any(blank in text for blank in BLANK[1:]):
-            self.blank = BLANK
+            self.filler = BLANK
         return text
 
     def _lined_texts(self) -> Iterator[str]:

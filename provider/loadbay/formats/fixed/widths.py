@@ -65,7 +65,9 @@ class _Sample:
             if right.start() - left.end() == 1 and not is_known and self._is_one_name(left, right, place):
                 continue
             free = [at for at in range(left.end(), right.start()) if at not in self.filled]
-            if free and self._is_right_aligned(right):
+            if left.end() in free and self._is_right_aligned(left) and self._is_padded(left):
+                yield left.end(), True
+            elif free and self._is_right_aligned(right):
                 gutter = [at for at in free if not self.filled & set(range(at, free[-1]))]
                 yield gutter[len(gutter) // 2] + 1, True
             elif self._is_right_aligned(right) and self._begins_within(left.end(), right.start()):
@@ -90,6 +92,10 @@ class _Sample:
         span = set(range(*word.span()))
         rows = [row for row in self._rows if row & span]
         return bool(rows) and all(word.end() - 1 in row and word.end() not in row for row in rows)
+
+    def _is_padded(self, word: re.Match[str]) -> bool:
+        """Some value starts after its name does."""
+        return any(word.end() - 1 in row and word.start() not in row for row in self._rows)
 
     def _begins_within(self, start: int, end: int) -> bool:
         return any(at in row and at - 1 not in row and end in row for row in self._rows for at in range(start, end))
