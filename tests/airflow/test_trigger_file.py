@@ -91,6 +91,19 @@ def test_an_outage_is_waited_out_and_a_wrong_call_is_not(sqlite_bay):
         sensor.execute_complete({}, asyncio.run(first_event(deferred.value.trigger)))
 
 
+def test_the_deferred_trigger_looks_over_sftp(sftp_server, connect):
+    connect("partner", sftp_server.connection)
+    for name in ("a.csv", "b.csv", "a.ok"):
+        (sftp_server.root / name).write_text("id\n")
+    sensor = TriggerFileSensor(
+        task_id="wait", source_conn_id="partner", path=str(sftp_server.root), deferrable=True, **OK
+    )
+    with pytest.raises(TaskDeferred) as deferred:
+        execute(sensor)
+
+    assert asyncio.run(first_event(deferred.value.trigger)) == {"paths": [f"{sftp_server.root}/a.csv"]}
+
+
 async def first_event(trigger):
     return (await anext(trigger.run())).payload
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from loadbay import DataError, OptionError, ServiceError
-from loadbay.hooks.pgp import PgpHook
+from loadbay.hooks.lookup import get_connection
 from tests.files.wrapping import CSV, zipped
 from tests.support.loading import counts, read, statuses, write
 from tests.support.processes import server_folder, wait_until
@@ -241,7 +241,7 @@ def test_the_agent_ends_with_a_killed_process(gpg, private_folder):
 def test_the_hook_tests_its_connection(gpg, connect):
     def tested(**changes):
         connect("key", gpg.connection | changes)
-        return PgpHook("key").test_connection()
+        return get_connection("key").get_hook().test_connection()
 
     assert tested() == (True, f"Private keys: {gpg.fingerprint(gpg.US)}. Public keys: {gpg.fingerprint(gpg.PARTNER)}.")
     for changes, message in [

@@ -89,12 +89,16 @@ class _Inflater64:
     def __init__(self) -> None:
         import inflate64
 
-        self._inflater = inflate64.Inflater()
+        self._inflater, self._buffer = inflate64.Inflater(), bytearray(self._STEP)
         self.unconsumed_tail, self.eof = b"", False
 
     def decompress(self, data: bytes, most: int) -> bytes:
-        self.unconsumed_tail = data[self._STEP :]
-        return bytes(self._inflater.inflate(data[: self._STEP]))
+        piece, self.unconsumed_tail = data[: self._STEP], data[self._STEP :]
+        if len(piece) < self._STEP:
+            return bytes(self._inflater.inflate(piece))
+        # It never frees what it is given, so it gets the same buffer each time.
+        self._buffer[:] = piece
+        return bytes(self._inflater.inflate(self._buffer))
 
     def flush(self) -> bytes:
         return b""
