@@ -35,6 +35,10 @@ class Web(Remote):
     def serves(self, url: str) -> bool:
         return origin(url) == self._addresses.origin
 
+    def accept(self, media_types: str) -> None:
+        """Ask for this representation from now on."""
+        self._session.headers["Accept"] = self._stranger.headers["Accept"] = media_types
+
     def uri(self, path: str) -> str:
         return self._addresses.public(path)
 
