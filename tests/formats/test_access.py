@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from loadbay import DataError, OptionError
+from loadbay.formats.access import bits, tools
 from tests.support.loading import counts, read, write
 
 ROWS = [
@@ -118,3 +119,33 @@ def test_missing_mdbtools_is_named(table, monkeypatch):
 
     with pytest.raises(OptionError, match="Install mdbtools"):
         table(b"\0\1\0\0Standard ACE DB\0")
+
+
+@pytest.fixture
+def retyped(sample, tmp_path):
+    """The sample has no column of some types, so one of the same size is declared as such."""
+
+    def declare(column, code):
+        path = write(tmp_path / "sample", sample("testV2010.accdb"))
+        with path.open("r+b") as file:
+            file.seek(list(bits._type_offsets(file, tools.table_pages(path)["Table1"]))["ABCDEFGHI".index(column)])
+            file.write(bytes([code]))
+        return path.read_bytes()
+
+    return declare
+
+
+def test_singles_and_large_numbers(table, retyped):
+    (single,) = struct.unpack("<f", struct.pack("<i", 333333333))
+
+    assert [struct.pack("<f", value) for (value,) in table(retyped("E", 0x06), "Table1", ["E"]).values] == [
+        bytes(4),
+        struct.pack("<f", single),
+    ]
+    assert table(retyped("H", 0x13), "Table1", ["H"]).values == [(0,), (35_000,)]
+
+
+@pytest.mark.parametrize(("code", "words"), [(0x09, "binary"), (0x12, "an attachment")])
+def test_other_types_are_refused_by_name(table, retyped, code, words):
+    with pytest.raises(DataError, match=rf"'E' \({words}"):
+        table(retyped("E", code), "Table1")

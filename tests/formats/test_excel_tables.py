@@ -219,3 +219,10 @@ def test_a_sheet_of_notes_after_the_table_needs_no_option(book):
 def test_labelled_values_above_a_table_are_not_its_header(book):
     with pytest.raises(DataError, match="set header_row=4"):
         book(xlsx([["From", "Acme"], ["Day", "Monday"], [], ["id", "amount", "note"], [1, 5, "a"]]))
+
+
+def test_columns_behind_a_gap_are_named_when_left_out(book):
+    result = book(xlsx([["id", "amount", None, "note"], [1, 5, None, "a"]]), header_has=["id", "amount"])
+
+    assert result.rows == ROWS[:1]
+    assert result.report.notes == ["columns left out beside the header in row 1 of sheet 'Data': D"]

@@ -65,6 +65,10 @@ class TestEveryKind:
             "day": (pa.array([date(1, 1, 1)]), date(1, 1, 1)),
             "bytes": (pa.array([b"\0\xff"]), b"\0\xff"),
             "nested": (pa.array([{"a": [1, None]}]), '{"a":[1,null]}'),
+            "map": (pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())), '[{"key":"a","value":1}]'),
+            "longs": (pa.array([[Decimal(long)]], pa.list_(pa.decimal256(60, 2))), f'["{long}"]'),
+            "offset": (pa.array([0], pa.timestamp("us", "+05:30")), datetime(1970, 1, 1, tzinfo=UTC)),
+            "day64": (pa.array([date(2024, 2, 29)], pa.date64()), date(2024, 2, 29)),
             "nothing": (pa.nulls(1), None),
         }
         table = pa.table({name: stored for name, (stored, _) in columns.items()})
@@ -80,6 +84,19 @@ class TestEveryKind:
         result = records(save(pa.table({"at": pa.array([1000, 1001], pa.timestamp("ns"))})))
 
         assert (result.values, result.faults) == ([(datetime(1970, 1, 1, microsecond=1),)], [(2, "conversion")])
+
+    @pytest.mark.parametrize(
+        "infinity",
+        [
+            pa.scalar(2**63 - 1, pa.timestamp("us", "UTC")),
+            pa.scalar(2**31 - 1, pa.date32()),
+            pa.scalar(2**62, pa.timestamp("ms")),
+        ],
+    )
+    def test_infinity_is_a_reject(self, records, save, infinity):
+        result = records(save(pa.table({"at": pa.array([None, infinity], infinity.type)})))
+
+        assert (result.values, result.faults) == ([(None,)], [(2, "conversion")])
 
     def test_a_cut_file_gets_a_message(self, records, save):
         with pytest.raises(DataError, match="cut off"):

@@ -18,9 +18,12 @@ from loadbay.options.types import MAX_PRECISION, Type
 from loadbay.records.batch import BATCH_ROWS, NO_REJECTS, Batch, numbered
 from loadbay.records.codes import Code
 from loadbay.records.convert import convert_values
-from loadbay.records.render import as_text
+from loadbay.records.render import as_text, only
 
 _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
+_DAYS = (-719_162, 2_932_896)
+"""The first and the last day of the years 1 to 9999, counted from 1970."""
+_PER_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 def read(path: Path, options: Parquet, reading: Reading) -> Iterator[Batch]:
@@ -47,7 +50,7 @@ def _parquet(file: Any, reading: Reading) -> Iterator[Batch]:
     for records in source.iter_batches(BATCH_ROWS, columns=names) if total else [source.schema_arrow.empty_table()]:
         batch = _batch(records.select(names), done)
         if finer and total:
-            batch.faults = _lost_nanoseconds(batch, next(finer))
+            batch.faults = pl.concat([batch.faults, _lost_nanoseconds(batch, next(finer))])
         done += records.num_rows
         reading.fraction = done / (total or 1)
         yield batch
@@ -79,27 +82,43 @@ def _chosen(schema: Any, reading: Reading) -> list[str]:
 
 
 def _batch(records: Any, done: int) -> Batch:
-    frame = pl.DataFrame(
-        [_series(name, values) for name, values in zip(records.schema.names, records.columns, strict=True)]
-    )
-    plain: dict[str, pl.Series | bool] = {
-        field.name: True for field in records.schema if pa.types.is_decimal(field.type)
-    }
-    return Batch(frame, numbered(done + 1, frame.height), plain=plain)
+    numbers, columns, faults = numbered(done + 1, records.num_rows), [], [NO_REJECTS]
+    for field, stored in zip(records.schema, records.columns, strict=True):
+        values = pl.Series(field.name, stored.cast(_usual(field.type, field.name)))
+        if field.type == pa.uuid():
+            values = convert_values(as_text(values), Type("uuid"))
+        elif values.dtype in (pl.Date, pl.Datetime):
+            # Databases export `infinity` as the largest number, which cannot even be printed.
+            unit = getattr(values.dtype, "time_unit", "day")
+            is_far = ~(values.to_physical().cast(pl.Int64) // _PER_DAY[unit]).is_between(*_DAYS).fill_null(True)
+            faults.append(fault_frame(field.name, numbers, is_far, Code.CONVERSION, "the year is not within 1 to 9999"))
+            values = only(values, ~is_far)
+        columns.append(values)
+    plain: dict[str, pl.Series | bool] = {f.name: True for f in records.schema if pa.types.is_decimal(f.type)}
+    return Batch(pl.DataFrame(columns), numbers, faults=pl.concat(faults), plain=plain)
 
 
-def _series(name: str, values: Any) -> pl.Series:
-    if isinstance(values.type, pa.BaseExtensionType):
-        stored = _series(name, values.cast(values.type.storage_type))
-        return convert_values(as_text(stored), Type("uuid")) if values.type == pa.uuid() else stored
-    if pa.types.is_decimal(values.type):
-        fits = 0 <= values.type.scale <= values.type.precision <= MAX_PRECISION
-        values = values.cast(pa.decimal128(values.type.precision, values.type.scale) if fits else pa.string())
-    elif pa.types.is_dictionary(values.type):
-        return _series(name, values.cast(values.type.value_type))
-    elif any(kind in str(values.type) for kind in (": decimal256(", "_interval", "_union<")):
-        raise DataError(f"The column {name!r} has a type that cannot be read: {values.type}. Leave it out in a schema.")
-    return pl.Series(name, values)
+def _usual(type_: Any, name: str) -> Any:
+    """The type that holds the same values and that the converter knows."""
+    is_a = pa.types
+    if isinstance(type_, pa.BaseExtensionType):
+        return _usual(type_.storage_type, name)
+    if is_a.is_dictionary(type_):
+        return _usual(type_.value_type, name)
+    if is_a.is_map(type_):
+        return pa.list_(_usual(pa.struct([type_.key_field, type_.item_field]), name))
+    if is_a.is_struct(type_):
+        return pa.struct([(field.name, _usual(field.type, name)) for field in type_])
+    if is_a.is_union(type_) or is_a.is_interval(type_):
+        raise DataError(f"The column {name!r} holds {type_}, which cannot be read. Leave it out in a schema.")
+    if is_a.is_nested(type_):
+        return pa.large_list(_usual(type_.value_type, name))
+    if is_a.is_decimal(type_):
+        fits = 0 <= type_.scale <= type_.precision <= MAX_PRECISION
+        return pa.decimal128(type_.precision, type_.scale) if fits else pa.string()
+    if is_a.is_timestamp(type_) and type_.tz:
+        return pa.timestamp(type_.unit, "UTC")
+    return pa.date32() if is_a.is_date64(type_) else type_
 
 
 def _lost_nanoseconds(batch: Batch, finer: Any) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from loadbay.formats.excel.sheet import Sheet
 from loadbay.formats.excel.workbook import Workbook, readable
 from loadbay.formats.reading import Reading
 from loadbay.options.errors import DataError
-from loadbay.options.formats.excel import Area, Box, Excel
+from loadbay.options.formats.excel import Area, Box, Excel, column_letters
 from loadbay.records.names import Names, listed
 
 
@@ -48,6 +48,8 @@ class Finder:
         names = dict.fromkeys([*options.tables, *filter(None, reading.wanted)]) or [""]
         for name in names:
             self.tables.append(self._find(name, options.area(name)))
+        for table in self.tables:
+            self._note_strays(table)
 
     def records(self, table: Table) -> pl.Series:
         """The rows that hold its records."""
@@ -64,6 +66,16 @@ class Finder:
         elif table.bottom is not None and table.bottom not in below:
             _refuse_growth(table, table.bottom)
         return rows.head(max(len(rows) - table.area.skip_footer, 0))
+
+    def _note_strays(self, table: Table) -> None:
+        """A table that was found by its header ends at an empty column, behind which more of it could stand."""
+        taken = {at for other in self.tables if other.sheet is table.sheet for at in other.span}
+        beside = [at for at in table.sheet.columns if at not in taken and any(table.sheet.row(table.top, [at]))]
+        if beside and table.match and not table.area.range:
+            letters = ", ".join(map(column_letters, beside))
+            self.reading.notes.append(
+                f"columns left out beside the header in {table.sheet.place(table.top)}: {letters}"
+            )
 
     def _find(self, name: str, area: Area) -> Table:
         is_placed = area.sheet or area.range or area.header_row or area.header_has
