@@ -8,8 +8,8 @@ import pytest
 from loadbay import OptionError, ServiceError, TransientError
 from loadbay.files.ftp_listing import listed_entry, machine_entry
 from tests.servers.ftp import running_pyftpdlib, running_vsftpd
-from tests.support.flaky import flaky_link
 from tests.support.loading import write
+from tests.support.relay import relaying
 
 
 def test_vsftpd_demands_the_session_that_we_reuse(certificate, opened, tmp_path):
@@ -32,6 +32,15 @@ def test_ways_to_trust_a_certificate(certificate, opened, tmp_path, trust):
     with running_pyftpdlib(tmp_path, certificate) as server:
         text = own if trust == "own" else authority.replace("\n", " ")
         assert opened(server.connection, ca_file="", ca_certificate=text).list("") == []
+
+
+def test_a_client_certificate(certificate, opened):
+    with running_vsftpd(
+        certificate, more="require_cert=YES\nvalidate_cert=YES\nca_certs_file={folder}/ca.pem\n"
+    ) as server:
+        assert opened(server.connection, cert_file=str(certificate.server)).list("") == []
+        with pytest.raises(ServiceError, match="cert_file"):
+            opened(server.connection).list("")
 
 
 def test_no_password_goes_to_an_unverified_server(certificate, opened, tmp_path):
@@ -104,14 +113,14 @@ def test_a_transfer_that_the_server_breaks_off_is_no_file(opened, tmp_path):
 
 
 def test_a_dropped_login_is_renewed_and_silence_times_out(ftp_server, opened):
-    with flaky_link(ftp_server.connection["port"]) as link:
-        location = opened(ftp_server.connection | {"port": link.port})
+    with relaying(ftp_server.connection["port"]) as relay:
+        location = opened(ftp_server.connection | {"port": relay.port})
         assert location.stat("a") is None
-        link.cuts = [0]
+        relay.cuts = [0]
         assert location.stat("a") is None and ftp_server.commands.count("PASS") == 2
-        link.stalls, link.cuts = True, [0] * 4
+        relay.stalls, relay.cuts = True, [0] * 4
         with pytest.raises(TransientError, match="no answer in time"):
-            opened(ftp_server.connection | {"port": link.port}, timeout=0.1).stat("a")
+            opened(ftp_server.connection | {"port": relay.port}, timeout=0.1).stat("a")
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import pytest
 
 from loadbay import OptionError, ServiceError, TransientError
 from tests.servers.sftp import running_sftp
-from tests.support.flaky import flaky_link
 from tests.support.loading import write
 from tests.support.processes import free_port
+from tests.support.relay import relaying
 
 CONTENT = os.urandom(4_000_000)
 
@@ -127,32 +127,32 @@ def test_one_login_serves_a_task_and_its_threads(sftp_server, connect, locations
 @pytest.mark.parametrize("stalls", [False, True])
 def test_broken_transfers_start_again_and_leave_nothing(sftp_server, opened, tmp_path, stalls):
     path = f"{sftp_server.root}/a"
-    with flaky_link(sftp_server.port) as link:
-        location = opened(sftp_server.connection | {"port": link.port}, timeout=2)
-        link.stalls, link.cuts = stalls, [1_000_000]
+    with relaying(sftp_server.port) as relay:
+        location = opened(sftp_server.connection | {"port": relay.port}, timeout=2)
+        relay.stalls, relay.cuts = stalls, [1_000_000]
         location.upload(write(tmp_path / "up", CONTENT), path)
-        assert (link.cuts, [file.name for file in sftp_server.root.iterdir()]) == ([], ["a"])
-        link.cuts = [1_000_000]
+        assert (relay.cuts, [file.name for file in sftp_server.root.iterdir()]) == ([], ["a"])
+        relay.cuts = [1_000_000]
         assert location.download(path, tmp_path / "down").read_bytes() == CONTENT
-        assert link.cuts == []
+        assert relay.cuts == []
 
 
 def test_an_upload_that_keeps_breaking_leaves_the_old_file(sftp_server, opened, tmp_path):
     old = write(sftp_server.root / "a", "old")
-    with flaky_link(sftp_server.port) as link:
-        link.cuts = [1_000_000] * 4
+    with relaying(sftp_server.port) as relay:
+        relay.cuts = [1_000_000] * 4
         with pytest.raises(TransientError, match=r"Cannot write sftp://.*/a"):
-            opened(sftp_server.connection | {"port": link.port}).upload(write(tmp_path / "up", CONTENT), str(old))
+            opened(sftp_server.connection | {"port": relay.port}).upload(write(tmp_path / "up", CONTENT), str(old))
     assert old.read_text() == "old"
 
 
 def test_a_server_that_is_down_or_silent_is_transient(sftp_server, opened):
     with pytest.raises(TransientError):
         opened(sftp_server.connection | {"port": free_port()}).stat("/")
-    with flaky_link(sftp_server.port) as link:
-        link.stalls, link.cuts = True, [0] * 4
+    with relaying(sftp_server.port) as relay:
+        relay.stalls, relay.cuts = True, [0] * 4
         with pytest.raises(TransientError, match="no answer in time"):
-            opened(sftp_server.connection | {"port": link.port}, timeout=0.1).stat("/")
+            opened(sftp_server.connection | {"port": relay.port}, timeout=0.1).stat("/")
 
 
 def test_a_file_is_replaced_where_the_server_has_only_plain_requests(opened, tmp_path):

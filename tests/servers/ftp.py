@@ -79,14 +79,15 @@ def running_pyftpdlib(root, certificate=None, without=(), **overrides):
 
 
 @contextmanager
-def running_vsftpd(certificate, implicit=False):
+def running_vsftpd(certificate, implicit=False, more=""):
     """Nothing is chrooted: a whole path on the server is the path on this disk."""
     vsftpd, user, port = program("vsftpd"), unprivileged("daemon"), free_port()
     with server_folder(user) as folder:
         (root := folder / "files").mkdir()
         (folder / "server.pem").write_bytes(certificate.server.read_bytes())
+        shutil.copy(certificate.authority, folder / "ca.pem")
         settings = _VSFTPD.format(port=port, root=open_to_all(root), folder=folder, implicit=["NO", "YES"][implicit])
-        (folder / "vsftpd.conf").write_text(settings)
+        (folder / "vsftpd.conf").write_text(settings + more.format(folder=folder))
         if user:
             shutil.chown(folder / "vsftpd.conf", user)
         with serving([vsftpd, folder / "vsftpd.conf"], port, folder / "log", user=user):

@@ -162,6 +162,8 @@ class Ftp(FileServer):
                 )
             case ssl.SSLError() if error.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
                 return ServiceError("the server did not start with TLS. Check the connection's port and implicit.")
+            case ssl.SSLError() if re.search("ALERT_(.*CERTIFICATE|UNKNOWN_CA|HANDSHAKE)", error.reason or ""):
+                return ServiceError(f"the server refuses our TLS ({error.reason}). Check the connection's cert_file.")
             case ftplib.error_perm():
                 return ServiceError(f"the server says {str(error)!r}. Check the path and its permissions.")
             case ftplib.Error():
