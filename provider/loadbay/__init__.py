@@ -14,6 +14,8 @@ _MODULES = {
     "options.errors": ["DataError", "LoadbayError", "OptionError", "PermanentError", "ServiceError", "TransientError"],
     "options.feed": ["Archive", "Backup", "Feed", "Staging"],
     "options.formats.totals": ["ControlTotal"],
+    "options.flat_file": ["Split"],
+    "options.sources": ["Range"],
     "options.input": ["Pgp"],
     "options.policies": ["Limits", "OnError", "Rejects"],
     "options.schema": ["Field"],
@@ -34,6 +36,7 @@ _MODULES = {
     "operators.file_readers": [f"{model}ReaderOperator" for model, _ in FORMATS.values()],
 }
 _MODULES["options.formats.fixed"].append("RecordType")
+_MODULES["options.formats.excel"].append("Area")
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)
 

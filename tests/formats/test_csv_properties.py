@@ -23,7 +23,9 @@ def small_blocks(monkeypatch):
 
 def table(rng, width):
     pieces = rng.sample(PIECES, rng.randint(2, 8))
-    return [[f"k{n}", *("".join(rng.choices(pieces, k=rng.randint(0, 4))) for _ in range(width - 1))] for n in range(60)]
+    return [
+        [f"k{n}", *("".join(rng.choices(pieces, k=rng.randint(0, 4))) for _ in range(width - 1))] for n in range(60)
+    ]
 
 
 def written(rng, rows, **dialect):
@@ -75,7 +77,7 @@ def test_damaged_files_lose_no_byte_and_do_not_depend_on_blocks(tmp_path, small_
 
     assert (rows, sorted(rejects, key=str)) == (whole[0], sorted(whole[1], key=str))
     raw = {reject["number"]: reject["raw"] for reject in rejects}
-    for batch in batches[1:]:
+    for batch in filter(lambda batch: len(batch.numbers), batches):
         raw |= dict(zip(batch.numbers, batch.raw_at(batch.numbers.arg_sort()), strict=True))
     grammar = Grammar(",", '"', escape, trim)
     assert [values for _, values in rows] == [grammar.split(raw[number].decode()) for number, _ in rows]

@@ -1,5 +1,6 @@
 """The `loadbay` command. Exit status: 0 done, 1 the data or a service failed, 2 wrong call."""
 
+import gc
 import os
 import signal
 import sys
@@ -24,8 +25,12 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     # Airflow, where a connection id brings it in, would log to standard output.
     os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "ERROR")
+    # Imports make many objects and little garbage.
+    gc.set_threshold(100_000)
     try:
         app()
     except LoadbayError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, OptionError) else 1)
+    finally:
+        gc.freeze()  # The last collection would only delay the exit.

@@ -51,7 +51,7 @@ def infer(
 
         layout.write_text(layout_text(proposal.schemas, layout.name), encoding="utf-8")
     name = re.sub(r"\W+", "_", listing.ready[0].file.name.partition(".")[0]).strip("_").lower() or "data"
-    tables = {table: table for table in proposal.schemas} if len(proposal.schemas) > 1 else name
+    tables = {table: table for table in proposal.schemas} if any(proposal.schemas) else name
     defaults = {"destination_table": tables, "mode": "append", "rejects": {"path": "rejects"}}
     given = {name: value for name, value in options.items() if name not in ("schema", "limit", "settle_seconds")}
     print("\n".join(_feed_file({"path": None} | defaults | given, proposal)))
@@ -65,7 +65,7 @@ def _feed_file(options: dict[str, Any], proposal: "Proposal") -> Iterator[str]:
     yield from (f"# {remark}" for remark in proposal.remarks)
     for name, value in (options | {"file_format": proposal.file_format.given()}).items():
         yield f"{name}: {_yaml(value)}"
-    has_tables = len(proposal.schemas) > 1
+    has_tables = any(proposal.schemas)
     yield "schema:"
     for table, fields in proposal.schemas.items():
         yield from [f"  {_yaml(table)}:"] * has_tables

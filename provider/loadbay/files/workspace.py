@@ -6,9 +6,12 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from loadbay.options.errors import ServiceError
+
+_numbers = count()
 
 
 @contextmanager
@@ -36,8 +39,15 @@ def workspace() -> Iterator[Path]:
 @contextmanager
 def scratch(parent: Path) -> Iterator[Path]:
     """A subfolder for one step."""
-    with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
+    folder = parent / str(next(_numbers))
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        try:
+            folder.rmdir()
+        except OSError:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

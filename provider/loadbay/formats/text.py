@@ -65,7 +65,7 @@ class TextFile:
         )
 
     def raw(self, records: pl.Series) -> pl.Series:
-        if self._codec == "utf-8" and not records.str.contains(_STAND_INS).any():
+        if self._codec == "utf-8" and not self.undecodable(records).any():
             return records.cast(pl.Binary)
         return pl.Series([self.encode(record) for record in records], dtype=pl.Binary)
 
@@ -74,7 +74,9 @@ class TextFile:
         self.reading.envelope.head = self._bom + self.encode("".join(self.reading.top) + text)
 
     def undecodable(self, records: pl.Series) -> pl.Series:
-        return records.str.contains(_STAND_INS)
+        # A search for the stand-ins' first byte is several times quicker than one for the characters.
+        has_lead = records.cast(pl.Binary).bin.contains(b"\xf4")
+        return records.str.contains(_STAND_INS) if has_lead.any() else has_lead
 
     def reject(self, numbers: pl.Series, records: pl.Series, code: Code, message: str | pl.Series = "") -> pl.DataFrame:
         """Rejects for whole records."""
@@ -155,6 +157,10 @@ class TextFile:
 
 
 _MARKED = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+
+
+def is_decoded(text: str) -> bool:
+    return not re.search(_STAND_INS, text)
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ class Errand:
         return bool(self.to or self.delete or self.backup)
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return vars(self) | {"file": vars(self.file), "side_files": [vars(file) for file in self.side_files]}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Errand":

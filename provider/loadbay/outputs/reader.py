@@ -114,7 +114,7 @@ class Reader:
 def dump_schema(schemas: dict[str, list[Field]]) -> Any:
     """Schemas as the `schema` option takes them."""
     tables = {table: [field.given() for field in fields] for table, fields in schemas.items()}
-    return tables if len(tables) > 1 else next(iter(tables.values()), [])
+    return tables if any(tables) else tables.get("", [])
 
 
 @contextmanager

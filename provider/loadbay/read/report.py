@@ -1,6 +1,6 @@
 """What became of one file. It holds counts, places and shapes, and never a row value."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from loadbay.read.rejects import Reason
@@ -63,7 +63,7 @@ class FileReport:
             self.notes.append(f"the reader rejected {upstream.rejected:,}: {upstream.rejects_uri}")
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return vars(self) | {"reasons": [vars(reason) for reason in self.reasons]}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "FileReport":

@@ -14,12 +14,18 @@ def ahead(items: Iterable[T]) -> Generator[T, None, None]:
     def step() -> list[T]:
         return next(([item] for item in iterator), [])
 
-    with ThreadPoolExecutor(1, thread_name_prefix="loadbay") as thread:
-        try:
+    thread = ThreadPoolExecutor(1, thread_name_prefix="loadbay")
+    try:
+        # A small input is over before a thread has paid for itself.
+        if not (made := step()):
+            return
+        yield made.pop()
+        made = step()
+        while made:
             coming = thread.submit(step)
-            while made := coming.result():
-                coming = thread.submit(step)
-                yield made.pop()
-        finally:
-            if close := getattr(iterator, "close", None):
-                thread.submit(close)
+            yield made.pop()
+            made = coming.result()
+    finally:
+        thread.shutdown()
+        if close := getattr(iterator, "close", None):
+            close()

@@ -59,6 +59,11 @@ class Grammar:
         return f"{self.field}(?:{literal(self.delimiter)}{self.field})*{END}"
 
     @cached_property
+    def piece(self) -> re.Pattern[str]:
+        """A record, or else one line."""
+        return re.compile(rf"(?>{self.record})|[^\r\n]*{END}")
+
+    @cached_property
     def unfinished(self) -> str:
         """A record that is still open where the text ends."""
         before = f"(?:{self.field}{literal(self.delimiter)})*"

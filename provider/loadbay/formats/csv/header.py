@@ -1,11 +1,12 @@
 """Finds the delimiter and the header among a file's first lines."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from loadbay.formats.csv.grammar import Grammar
 from loadbay.formats.reading import Wanted
-from loadbay.formats.text import LINE, as_series
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.formats.csv import Csv
 from loadbay.records.names import folded, header_names, listed
@@ -44,11 +45,14 @@ def find_header(top: str, first_line: int, grammars: list[Grammar], options: Csv
         start = 1
         if options.delimiter is None and hint[1].isascii():
             grammars = [Grammar(hint[1], options.quote, grammars[0].escape, options.trim)]
-    samples = {grammar: [row for row in _rows(top, grammar) if row.line >= start] for grammar in grammars}
-    samples = {grammar: rows for grammar, rows in samples.items() if rows}
-    if not samples:
-        return None
-    by_name = _by_names(samples, wanted, options) if options.header in ("use", "check") else None
+    by_name, samples = None, {}
+    # Most headers are on the first line, and then the lines after it need no look.
+    for count in (options.header_rows, _LOOK_AHEAD):
+        samples = {g: rows for g in grammars if (rows := list(islice(_rows(top, g, start), count)))}
+        if not samples:
+            return None
+        if options.header in ("use", "check") and (by_name := _by_names(samples, wanted, options, count < _LOOK_AHEAD)):
+            break
     grammar, at = by_name or (_by_shape(samples, first_line, options, wanted), 0)
     rows = samples[grammar][at:]
     place = f"line {first_line + rows[0].line}"
@@ -64,22 +68,20 @@ def find_header(top: str, first_line: int, grammars: list[Grammar], options: Csv
     return Header(grammar, names, top[: rows[-1].end], rows[0].values, at)
 
 
-def _rows(top: str, grammar: Grammar) -> list[Row]:
-    """The first rows that are not blank. A badly quoted one has no values."""
-    rows, line, end = [], 0, 0
-    for piece in as_series(top.encode()).str.extract_all(f"{grammar.record}|{LINE}").explode().drop_nulls():
-        end += len(piece)
-        values = grammar.split(piece)
-        if values is None or any(value and value.strip() for value in values):
-            rows.append(Row(line, end, values or []))
-        line += len(piece.encode().splitlines())
-        if len(rows) == _LOOK_AHEAD:
-            break
-    return rows
+def _rows(top: str, grammar: Grammar, start: int) -> Iterator[Row]:
+    """The rows that are not blank. A badly quoted one has no values."""
+    line = 0
+    for piece in grammar.piece.finditer(top):
+        values = grammar.split(piece[0])
+        if line >= start and (values is None or any(value and value.strip() for value in values)):
+            yield Row(line, piece.end(), values or [])
+        line += len(piece[0].encode().splitlines())
 
 
-def _by_names(samples: dict[Grammar, list[Row]], wanted: Wanted, options: Csv) -> tuple[Grammar, int] | None:
-    """The first row that holds the most known names."""
+def _by_names(
+    samples: dict[Grammar, list[Row]], wanted: Wanted, options: Csv, most: bool
+) -> tuple[Grammar, int] | None:
+    """The first row that holds the most known names; with `most`, more than half of them."""
     known = {folded(name) for name in wanted.names}
     best, found = (0, 0, 0), None
     for grammar, rows in samples.items() if known else ():
@@ -88,7 +90,11 @@ def _by_names(samples: dict[Grammar, list[Row]], wanted: Wanted, options: Csv) -
             matches = len(known & {folded(name) for name in names if name})
             # One name further down may be a value, or a label in a title row.
             is_credible = matches >= (1 if at == 0 else min(2, len(known)))
-            if is_credible and (score := (matches, -row.line, len(row.values))) > best:
+            if (
+                is_credible
+                and (not most or matches * 2 > len(known))
+                and (score := (matches, -row.line, len(row.values))) > best
+            ):
                 best, found = score, (grammar, at)
     return found
 

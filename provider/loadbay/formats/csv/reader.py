@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from loadbay.formats.csv.grammar import END, Grammar, literal
 from loadbay.formats.csv.header import CANDIDATES, Header, find_header
 from loadbay.formats.csv.records import Cutter, Pieces
 from loadbay.formats.reading import Reading
-from loadbay.formats.text import BOM, TextFile, trimmed
+from loadbay.formats.text import BOM, TextFile, is_decoded, trimmed
 from loadbay.options.errors import DataError
 from loadbay.options.formats.csv import Csv
 from loadbay.records.batch import NO_REJECTS, Batch, Reject, numbered, reject_frame
@@ -23,6 +24,8 @@ from loadbay.records.convert.patch import patch, whole
 _STAND_IN = "\x1f"
 """Takes the place of a delimiter that is more than one byte."""
 _HEADER_BYTES = 1 << 18
+_NAMES_COMPARED = 50
+_grammar = cache(Grammar)
 
 
 def read(path: Path, options: Csv, reading: Reading) -> Iterator[Batch]:
@@ -36,12 +39,13 @@ def read(path: Path, options: Csv, reading: Reading) -> Iterator[Batch]:
     if header is None:
         return
     parser = _Parser(file, header, options, reading)
-    yield Batch(pl.DataFrame(schema=parser.schema), numbered(1, 0))
-    head = header.text.encode()
+    head, batch = header.text.encode(), None
     cutter = Cutter(header.grammar, len(header.names), reading, parser.prove)
     rest = filter(None, chain([top[len(head) :]], blocks))
     for pieces in cutter.cut(rest, file.first_line + len(head.splitlines())):
-        yield parser.parse(pieces)
+        yield (batch := parser.parse(pieces))
+    if batch is None:
+        yield Batch(pl.DataFrame(schema=parser.schema), numbered(1, 0))
 
 
 class _CsvFile(TextFile):
@@ -68,21 +72,23 @@ class _CsvFile(TextFile):
 def _header(file: _CsvFile, top: bytes, options: Csv, reading: Reading) -> Header | None:
     delimiters = [_STAND_IN if file.long_delimiter else options.delimiter] if options.delimiter else CANDIDATES
     escape = None if options.escape == options.quote else options.escape
-    grammars = [Grammar(delimiter, options.quote, escape, options.trim) for delimiter in delimiters]
+    grammars = [_grammar(delimiter, options.quote, escape, options.trim) for delimiter in delimiters]
     text = top[: top.find(b"\n", _HEADER_BYTES) + 1 or None].decode()
-    first = pl.Series([re.split("[\r\n]", text.lstrip(), maxsplit=1)[0]])
-    if options.header != "none" and (file.undecodable(first).any() or "\0" in first[0]):
-        likely = "utf-16" if "\0" in first[0] else "cp1252"
+    first = re.split("[\r\n]", text.lstrip(), maxsplit=1)[0]
+    if options.header != "none" and (not is_decoded(first) or "\0" in first):
+        likely = "utf-16" if "\0" in first else "cp1252"
         raise DataError(f"line {file.first_line}: {file.encoding_advice}.", suggestion={"encoding": likely})
     header = find_header(text, file.first_line, grammars, options, reading.table())
     if header is None:
         return None
     if len(header.names) > reading.limits.columns:
         raise DataError(f"The header has {len(header.names):,} columns. Check the delimiter, or raise limits.columns.")
-    if file.undecodable(pl.Series(header.names)).any():
+    if not is_decoded("".join(header.names)):
         raise DataError(f"The header cannot be read: {file.encoding_advice}.", suggestion={"encoding": "cp1252"})
-    header.names = file.restore(pl.Series(header.names)).to_list()
-    file.set_header(file.restore(pl.Series([header.text]))[0])
+    *header.names, text = (
+        name.replace(_STAND_IN, file.long_delimiter or _STAND_IN) for name in [*header.names, header.text]
+    )
+    file.set_header(text)
     reading.settled["delimiter"] = options.delimiter or header.grammar.delimiter
     if header.title_lines:
         reading.notes.append(f"{header.title_lines} line(s) above the header were left out")
@@ -97,7 +103,18 @@ class _Parser:
         self.padded = False
         marks = literal(self.grammar.blank + self.grammar.delimiter)
         quotes = f"|{literal(2 * self.grammar.quote)}" if self.grammar.quote else ""
-        self.blank = whole(f"(?:[{marks}]{quotes})*{END}")
+        blank = f"(?:[{marks}]{quotes})*{END}"
+        self.blank, self.no_record = whole(blank), whole(f"{blank}|{self._header_again()}")
+
+    def _header_again(self) -> str:
+        """Files that were joined end to end, and paged reports, repeat their header."""
+        names, grammar = self.header.values, self.grammar
+        if not names or len(names) == 1:
+            return r"[^\s\S]"
+        around = f"[{literal(grammar.blank + (grammar.quote or ''))}]*"
+        cells = [around + literal(name or "") + around for name in names[:_NAMES_COMPARED]]
+        rest = "(?s:.*)" if len(names) > _NAMES_COMPARED else END
+        return "\ufeff?" + literal(grammar.delimiter).join(cells) + rest
 
     def prove(self, pieces: pl.Series) -> pl.Series:
         """Which pieces are simple. Switches to the grammar that suits most of them."""
@@ -139,13 +156,13 @@ class _Parser:
     def _set_aside(self, pieces: Pieces, batch: Batch) -> pl.Series:
         """Deal with the pieces that need no parsing, and say which are left."""
         text, policy = pieces.text, self.on_error.empty_line
-        is_blank = text.str.contains(self.blank)
+        is_wanted = ~text.str.contains(self.no_record)
+        is_blank = ~is_wanted if is_wanted.all() else text.str.contains(self.blank)
         is_open = ~is_blank
         if is_blank.any() and policy in ("reject", "fail"):
             self._reject(pieces, batch, is_blank, Code.EMPTY_LINE, "the line is empty")
         elif is_blank.any():
             batch.adjusted[Code.EMPTY_LINE.value] += int(is_blank.sum())
-        is_wanted = ~self._repeats_header(text)
         if self.options.keep:
             is_wanted &= search(self.file.restore(text).str.strip_chars_end("\r\n"), self.options.keep)
         batch.filtered = int((is_open & ~is_wanted).sum())
@@ -159,13 +176,6 @@ class _Parser:
             is_open |= is_blank
         return is_open
 
-    def _repeats_header(self, text: pl.Series) -> pl.Series:
-        """Files that were joined end to end, and paged reports, repeat their header."""
-        if self.header.values is None or self.width == 1:
-            return pl.repeat(False, len(text), eager=True)
-        line = self.header.text.rstrip("\r\n").splitlines()[-self.options.header_rows :][0]
-        return text.str.contains(whole(f"\ufeff?{literal(line[:2000])}{END if len(line) <= 2000 else '(?s:.*)'}"))
-
     def _reject(self, pieces: Pieces, batch: Batch, mask: pl.Series, code: Code, message: str) -> None:
         if mask.any():
             rejects = self.file.reject(pieces.numbers.filter(mask), pieces.text.filter(mask), code, message)
@@ -175,7 +185,7 @@ class _Parser:
         grammar = self.grammar
         if records.is_empty():
             return pl.DataFrame(schema=self.schema)
-        if (ends_in_cr := records.str.ends_with("\r")).any():
+        if (data is None or b"\r" in data) and (ends_in_cr := records.str.ends_with("\r")).any():
             records, data = (records + "\n").zip_with(ends_in_cr, records), None
         if self.padded and grammar.quote:
             records, data = self._without_padded_quotes(records), None

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
@@ -87,12 +88,17 @@ def parse_format(value: Any) -> FileFormat:
     return format_model(values["kind"]).parse(values)
 
 
+@cache
+def _default_format(kind: str) -> FileFormat:
+    return parse_format(kind)
+
+
 def format_of(name: str) -> FileFormat:
     """The format that a file's extension names."""
     for suffix in reversed(PurePosixPath(name.lower()).suffixes):
         for kind, (_, extensions) in FORMATS.items():
             if suffix in extensions:
-                return parse_format(kind)
+                return _default_format(kind)
     raise DataError(f"The extension of {name} names no format. Set file_format to one of: {', '.join(FORMATS)}.")
 
 

@@ -14,7 +14,6 @@ from loadbay.records.batch import Batch, reject_frame
 from loadbay.records.codes import Code
 from loadbay.records.convert.constraints import violations
 from loadbay.records.convert.explain import explain
-from loadbay.records.convert.nested import convert_nested
 from loadbay.records.convert.patch import each, failed, patch
 from loadbay.records.convert.values import convert_values, plain_in
 from loadbay.records.render import as_text, only
@@ -79,6 +78,8 @@ class _Column:
             own = final
         values = self._typed(values, own, self.plain, field.format)
         if field.fields and field.type in ("record", "list"):
+            from loadbay.records.convert.nested import convert_nested  # It brings in numpy and pyarrow.
+
             values, reasons, adjusted = convert_nested(values, field, self.converter.inner, plain=self.plain is True)
             self.adjusted.update(adjusted)
             self.found += [reasons] if reasons.height else []

@@ -19,6 +19,7 @@ Cause = tuple[Test, Code, str]
 
 _NULL_WORDS = whole(r"(?i)\s*(?:n/?a|null|none|nil|nan|#n/a|\\N|-+)\s*")
 _WITH_UNIT = whole(r"[\s(+-]*(?:\p{Sc}|[A-Z]{3})[\s0-9.,')+-]+|[\s0-9.,'(+-]+(?:\p{Sc}|%|[A-Z]{3})[\s)]*")
+_TOTAL = whole(r"(?i)\s*(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)\s*:?\s*")
 _BAD = Code.CONVERSION
 
 
@@ -51,6 +52,8 @@ def _causes(type_: Type, notation: Notation, format_: str | None) -> Iterator[Ca
         is_valid = _converts(replace(type_, altered=None), notation, format_)
         yield is_valid, _BAD, "cannot be stored exactly in a column of this type"
     yield _NULL_WORDS, _BAD, f"is not {_named(type_)}; if it means no value, add it to null_values"
+    yield _TOTAL, _BAD, f"is not {_named(type_)}; if the row holds totals, leave it out with skip_footer or keep"
+    yield whole(r"#[A-Z/0]+[!?]"), _BAD, "is a spreadsheet's error; correct the formula there"
     if type_.kind in ("integer", "decimal", "float"):
         yield from _number_causes(type_, notation)
     if type_.kind in ("date", "timestamp", "timestamptz"):
@@ -92,6 +95,7 @@ def _date_causes(type_: Type, notation: Notation, format_: str | None) -> Iterat
     if given:
         yield None, _BAD, f"is not {_named(type_)} in the format {given!r}"
     yield r"\A\s*[0-9]{4}-[0-9]{2}-[0-9]{2}", _BAD, missing_day
+    yield whole(r"[0-9]{5}(?:[.,][0-9]+)?"), _BAD, "looks like a spreadsheet's day number; save the column as dates"
     for mark in "./-":
         for year, digits in (("%Y", 4), ("%y", 2)):
             either = " or ".join(repr(mark.join([*order, year])) for order in (("%d", "%m"), ("%m", "%d")))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import msgspec
 import polars as pl
 
 from loadbay.options.notation import Notation
@@ -152,6 +151,8 @@ def _to_uuid(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
 
 def _to_json(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
     """The text itself, once it is known to be JSON: parsing and printing could change its numbers."""
+    import msgspec
+
     decode = msgspec.json.Decoder(msgspec.Raw).decode
 
     def is_json(value: str) -> bool:
