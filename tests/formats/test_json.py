@@ -145,6 +145,10 @@ def test_plain_items_and_rows_of_lists(records):
     assert records('[1, "a"]', "[2]").rows == [{"column_1": "1", "column_2": "a"}, {"column_1": "2", "column_2": None}]
 
 
+def test_a_plain_item_does_not_fill_a_key_named_value(records):
+    assert records('{"id": 1, "value": 2}', "3").faults == [(2, "malformed")]
+
+
 def test_a_path_through_lists_with_ancestors_values(document):
     content = """{"other": [1, {"x": 2}], "shops": [
         {"id": "A", "sales": [{"n": 1},

@@ -2,9 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from loadbay import DataError
+from loadbay import DataError, RssReaderOperator
 from tests.formats import test_xml
 from tests.support.loading import read, write
+from tests.support.sources import run
 
 RSS = """<rss version="2.0" xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:media="http://search.yahoo.com/mrss/">
 <channel><title>News</title>
@@ -63,6 +64,14 @@ def test_a_bad_date_rejects_its_item_into_a_feed(tmp_path):
     assert (result.values, result.faults) == ([("A & B", datetime(2025, 3, 14, 8, tzinfo=UTC))], [(7, "conversion")])
     corrected = result.rejected.replace(b"soon", b"1 Jan 25 00:00 EST")
     assert feed(tmp_path, corrected, schema=schema).values == [("Later", datetime(2025, 1, 1, 5, tzinfo=UTC))]
+
+
+def test_the_operator_reads_a_feed_from_its_address(web_server, connect, monkeypatch, tmp_path):
+    monkeypatch.setenv("AIRFLOW__LOADBAY__WORK_DIR", str(tmp_path / "work"))
+    write(web_server.root / "news", RSS)
+    connect("news", web_server.connection)
+
+    assert run(RssReaderOperator, source_conn_id="news", path="news", settle_seconds=0)["rows"] == 2
 
 
 def test_every_child_of_a_chosen_node(tmp_path):

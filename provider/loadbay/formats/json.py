@@ -39,7 +39,7 @@ class _Document(JsonTree):
             raise self.no_records("It is an object that holds lists; record='.' would read it as one record.")
         return super().steps(path)
 
-    def blocks(self, steps: Steps) -> Iterator[Block]:
+    def checked(self, steps: Steps) -> Iterator[Block]:
         if self._is_object and any(steps[:size] in self.context for size in range(len(steps))):
             self._drain(steps)  # An ancestor's value can follow the list.
         for at, units in self._units(steps):

@@ -22,7 +22,7 @@ def read(path: Path, options: Jsonl, reading: Reading) -> Iterator[Batch]:
 
 
 class _Lines(JsonTree):
-    def blocks(self, steps: Steps) -> Iterator[Block]:
+    def checked(self, steps: Steps) -> Iterator[Block]:
         for first, lines in self.reopen().lines():
             yield self._block(first, lines, steps)
 

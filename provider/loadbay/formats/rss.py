@@ -45,7 +45,7 @@ def read(path: Path, options: Rss, reading: Reading) -> Iterator[Batch]:
     if steps is None:
         raise DataError("Its root is neither rss, RDF nor feed. Check the address, or use the format 'xml'.")
     schema, count = dict.fromkeys(COLUMNS, pl.String), 0
-    yield Batch(pl.DataFrame(schema=schema), numbered(1, 0), types={"categories": Type("list")})
+    yield Batch(pl.DataFrame(schema=schema), numbered(1, 0), lines=numbered(1, 0), types={"categories": Type("list")})
     for block in tree.blocks(steps):
         nodes = block.level.nodes
         assert isinstance(nodes, XmlNodes)
@@ -56,7 +56,7 @@ def read(path: Path, options: Rss, reading: Reading) -> Iterator[Batch]:
             pl.DataFrame(rows, schema=schema, orient="row"),
             numbered(count + 1, len(rows)),
             partial(tree.raw, block),
-            lines=pl.Series(nodes.lines()) if tree.has_lines else None,
+            lines=pl.Series(nodes.lines()) if tree.has_lines else numbered(count + 1, len(rows)),
             types={"categories": Type("list")},
         )
         count += len(rows)

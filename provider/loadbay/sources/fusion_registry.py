@@ -53,7 +53,8 @@ class Registry:
 
         def batches(reading: Reading) -> Iterator[Batch]:
             reading.columns_vary = True
-            yield Batch(pl.DataFrame(schema=dict.fromkeys(structure.columns, pl.String)), numbered(1, 0))
+            columns = pl.DataFrame(schema=dict.fromkeys(structure.columns, pl.String))
+            yield Batch(columns, numbered(1, 0), lines=numbered(1, 0))
             if not self.query.structure_only and (path := self._fetch(resource, _DATA, "data.xml")):
                 yield from sdmx.read(path, Sdmx(), reading)
 

@@ -33,11 +33,11 @@ def read(path: Path, options: Sdmx, reading: Reading) -> Iterator[Batch]:
     observations, count, has_lines = _Message(file).observations(), 0, file.has_lines
     while found := list(islice(observations, BATCH_ROWS)):
         rows, lines = zip(*found, strict=True)
-        yield _batch(file, rows, count, pl.Series(lines) if has_lines else None)
+        yield _batch(file, rows, count, pl.Series(lines) if has_lines else numbered(count + 1, len(rows)))
         count += len(rows)
 
 
-def _batch(file: XmlFile, rows: tuple[Values, ...], before: int, lines: pl.Series | None) -> Batch:
+def _batch(file: XmlFile, rows: tuple[Values, ...], before: int, lines: pl.Series) -> Batch:
     names = dict.fromkeys(chain(*dict.fromkeys(map(tuple, rows)), _ALWAYS))
     if None in names:
         raise DataError("A value has no id. Ask for the message again.")

@@ -1,8 +1,10 @@
 """What JSON and JSON Lines share: from the text of a list's items, or of lines, to the records at a path."""
 
 import re
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -14,6 +16,7 @@ from loadbay.formats.text import TextFile
 from loadbay.formats.trees.tree import Block, Level, Steps, Tree
 from loadbay.options.errors import DataError
 from loadbay.options.formats.base import TextFormat
+from loadbay.records.ahead import ahead
 from loadbay.records.batch import Reject
 from loadbay.records.codes import Code
 from loadbay.records.trees.columns import placed
@@ -51,6 +54,14 @@ class JsonTree(Tree):
         self.reading.top = []
         self.file = _Text(self.path, self.options, self.reading)
         return self.file
+
+    def blocks(self, steps: Steps) -> Iterator[Block]:
+        with closing(ahead(self.checked(steps))) as blocks:
+            yield from blocks
+
+    @abstractmethod
+    def checked(self, steps: Steps) -> Iterator[Block]:
+        """The blocks, which a thread finds and checks while the last one's columns are cut."""
 
     def block(self, units: Level, originals: pl.Series, steps: Steps) -> Block:
         """`units` are the unchecked items on the way to `steps`, and `originals` their bytes for a reject file."""
@@ -121,7 +132,7 @@ class JsonTree(Tree):
         if (sizes > limits.record_size).any():
             raise self.too_long()
         faults = {}
-        for at, value in enumerate(text.to_list()):
+        for at, value in enumerate(text.cast(pl.Binary).to_list()):
             try:
                 _check(value)
             except msgspec.DecodeError as error:

@@ -62,9 +62,13 @@ class Shapes:
             self._others.see(nodes.itself().where(~is_record).nodes, self.most_columns, is_top=True)
             self._others.has_text |= not self._others.has_list
 
-    def fields(self, kind: type[Nodes], own_name: str, left_out: set[Steps]) -> list[Field]:
+    @property
+    def has_plain_records(self) -> bool:
         """JSON's plain values and lists count only where there are no objects: among those they are rejects."""
-        shape = self._records if self._records.children or self._records.has_text else self._others
+        return not (self._records.children or self._records.has_text)
+
+    def fields(self, kind: type[Nodes], own_name: str, left_out: set[Steps]) -> list[Field]:
+        shape = self._others if self.has_plain_records else self._records
         leaves = dict(shape.leaves((), left_out))
         short = {steps: ".".join(_step(step, kind) for step in steps) for steps in leaves}
         exact, loose = Counter(short.values()), Counter(map(kind.loose, short.values()))

@@ -63,6 +63,7 @@ def _discover(tree: Tree, tables: "list[_Table]", top: Steps) -> None:
             shape.see(block.level.down(*table.steps[len(top) :]).nodes)
     for table, shape in zip(tables, shapes, strict=True):
         table.fields, table.is_discovered = shape.fields(tree.kind, table.own_name, table.inner), True
+        table.has_own_column = shape.has_plain_records
 
 
 def _check_found(tree: Tree, tables: "list[_Table]", paths: dict[str, str | None], reading: Reading) -> None:
@@ -87,6 +88,7 @@ class _Table:
     fields: list[Field] | None = None
     is_discovered: bool = False
     is_recognised: bool = False
+    has_own_column: bool = False
     inner: set[Steps] = field(default_factory=set)
     """The paths from its records to those of its children."""
     others: dict[str, None] = field(default_factory=dict)
@@ -95,7 +97,9 @@ class _Table:
 
     @property
     def own_name(self) -> str:
-        return self.tree.own_name(self.steps)
+        """Beside other fields, JSON's `value` is a key like any other."""
+        own = [each for each in self.fields or () if not _steps_up(each.source_name)[0]]
+        return self.tree.own_name(self.steps) if self.tree.kind.repeats or len(own) < 2 or self.has_own_column else "."
 
     def ask_for(self, wanted: Wanted, tables: "list[_Table]") -> None:
         size, kind = len(self.steps), self.tree.kind
@@ -134,7 +138,7 @@ class _Table:
     def without_strays(self, batch: Batch, level: Level) -> Batch:
         """A plain value or a list in the place of an object would silently become a row of nulls."""
         is_stray = pl.Series(~level.nodes.is_structured())
-        if not is_stray.any():
+        if not is_stray.any() or not self.fields:
             return batch
         for column in batch.frame:
             if not _steps_up(column.name)[0]:

@@ -1,25 +1,31 @@
 """XML elements and attributes as nodes."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import polars as pl
 from lxml import etree
+from numpy.typing import NDArray
 
 from loadbay.formats.text import trimmed
 from loadbay.options.errors import OptionError
 from loadbay.options.formats.xml import Xml
+from loadbay.records.convert.patch import patch
 from loadbay.records.trees.json_marks import BLANK
+from loadbay.records.trees.json_nodes import json_values
 from loadbay.records.trees.nodes import Found, Indexes, Mask, Nodes, Scalars, by_name, merged
 
 Element = Any
 XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
 _NOT_DATA = {f"@{XSI}{name}" for name in ("nil", "schemaLocation", "noNamespaceSchemaLocation")}
+_KEYS, _VALUES, _TAG, _TEXT = etree._Element.keys, etree._Element.values, attrgetter("tag"), attrgetter("text")
+_RUN = 256
+"""So few elements at a time stay in the processor's cache, and do not wake the garbage collector."""
 _LAST_EXACT_LINE = 65_534
 
 
@@ -39,29 +45,19 @@ def qualified(step: str, options: Xml) -> str:
     return f"{{{uri}}}{name}"
 
 
-class _Attribute:
-    """Looks like an element with only text."""
-
-    __slots__ = ("tag", "text")
-
-    def __init__(self, tag: str, text: str) -> None:
-        self.tag, self.text = tag, text
-
-    def __len__(self) -> int:
-        return 0
-
-    def __iter__(self) -> Iterator[Element]:
-        return iter(())
-
-    def items(self) -> list[tuple[str, str]]:
-        return []
-
-
 class XmlNodes(Nodes):
+    """Attributes, and elements with only text, are kept as that text: millions of lxml objects are slow."""
+
     repeats = True
 
-    def __init__(self, items: Sequence[Element], options: Xml) -> None:
-        self.items, self.options = items, options
+    def __init__(self, items: NDArray[Any], text: pl.Series, locate: Callable[[], Indexes], options: Xml) -> None:
+        """Each node is an element in `items`, or else its value in `text`."""
+        self.items, self._text, self._locate, self.options = items, text, locate, options
+
+    @classmethod
+    def of(cls, elements: list[Element], options: Xml) -> "XmlNodes":
+        items, text = np.fromiter(elements, object, len(elements)), pl.Series(dtype=pl.String).clear(len(elements))
+        return cls(items, text, lambda: np.fromiter(map(line_of, elements), np.int64), options)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -71,29 +67,34 @@ class XmlNodes(Nodes):
         return local(name).rpartition(":")[2]
 
     def take(self, indexes: Indexes) -> "XmlNodes":
-        return XmlNodes(list(map(self.items.__getitem__, indexes.tolist())), self.options)
+        locate = self._locate
+        return XmlNodes(self.items[indexes], self._text.gather(indexes), lambda: locate()[indexes], self.options)
 
     def join(self, others: Sequence["XmlNodes"]) -> "XmlNodes":
-        return XmlNodes([item for part in (self, *others) for item in part.items], self.options)
+        parts = [self, *others]
+        items, text = np.concatenate([part.items for part in parts]), pl.concat([part._text for part in parts])
+        return XmlNodes(items, text, lambda: np.concatenate([part.lines() for part in parts]), self.options)
 
     def lines(self) -> Indexes:
-        return np.fromiter(map(line_of, self.items), np.int64, len(self))
+        return self._locate()
 
     def is_structured(self) -> Mask:
         return np.ones(len(self), bool)
 
     def scalars(self) -> Scalars:
-        texts = list(map(attrgetter("text"), self.items))
-        is_record, never = self._sizes > 0, np.zeros(len(self), bool)
-        for at in np.flatnonzero(is_record).tolist():
-            texts[at] = _text(self.items[at])
-            is_record[at] = texts[at] is None
-        text = trimmed(pl.Series(texts, dtype=pl.String), self.options.trim, BLANK)
-        return Scalars(text, None, is_record, never, never)
+        text, is_record, never = self._text, np.zeros(len(self), bool), np.zeros(len(self), bool)
+        if len(held := self._held):
+            elements = self.items[held].tolist()
+            own = pl.Series(list(map(_text, elements)), dtype=pl.String)
+            is_record[held] = own.is_null().to_numpy() & (np.fromiter(map(len, elements), np.int64) > 0)
+            text = patch(text, pl.Series(held, dtype=pl.UInt32), own)
+        return Scalars(trimmed(text, self.options.trim, BLANK), None, is_record, never, never)
 
     def as_json(self) -> pl.Series:
-        values = (self._plain(item) for item in self.items)
-        return pl.Series([None if value is None else _encode(value) for value in values], dtype=pl.String)
+        values = (self._plain(element) for element in self.items[self._held])
+        own = pl.Series([None if value is None else _encode(value) for value in values], dtype=pl.String)
+        text = json_values(trimmed(self._text, self.options.trim, BLANK))
+        return patch(text, pl.Series(self._held, dtype=pl.UInt32), own)
 
     def named(self, name: str, exact: bool) -> list[Found]:
         mark, step = ("@", name[1:]) if name[:1] == "@" else ("", name)
@@ -105,19 +106,43 @@ class XmlNodes(Nodes):
         return [self._by_tag[key] for key in dict.fromkeys([mark + tag, "@" + tag]) if key in self._by_tag][:1]
 
     @cached_property
-    def _sizes(self) -> Indexes:
-        return np.fromiter(map(len, self.items), np.int64, len(self))
+    def _held(self) -> Indexes:
+        return np.flatnonzero(np.not_equal(self.items, np.array(None)))
 
     @cached_property
     def _by_tag(self) -> dict[str, Found]:
-        pairs = [item.items() for item in self.items]
-        attributes = [_Attribute("@" + name, value) for name, value in chain.from_iterable(pairs)]
-        found = self._grouped(attributes, np.fromiter(map(len, pairs), np.int64, len(self)))
-        return found | self._grouped(list(chain.from_iterable(self.items)), self._sizes)
+        elements = self.items[self._held].tolist()
+        return self._attributes(elements) | self._elements(elements) if elements else {}
 
-    def _grouped(self, children: list[Element], sizes: Indexes) -> dict[str, Found]:
-        tags = pl.Series(list(map(attrgetter("tag"), children)), dtype=pl.String)
-        return by_name(tags, np.arange(len(self)).repeat(sizes), XmlNodes(children, self.options)) if children else {}
+    def _attributes(self, elements: list[Element]) -> dict[str, Found]:
+        counts = np.fromiter(map(len, map(_KEYS, elements)), np.int64)
+        names, values = (
+            pl.Series(list(chain.from_iterable(map(part, elements))), dtype=pl.String) for part in (_KEYS, _VALUES)
+        )
+        rows, locate = self._held.repeat(counts), self._locate
+        return by_name(
+            "@" + names, rows, XmlNodes(np.empty(len(rows), object), values, lambda: locate()[rows], self.options)
+        )
+
+    def _elements(self, elements: list[Element]) -> dict[str, Found]:
+        tags: list[str] = []
+        texts: list[str | None] = []
+        rows = self._held.repeat(np.fromiter(map(len, elements), np.int64))
+        items = np.empty(len(rows), object)
+        children = chain.from_iterable(elements)
+        while run := list(islice(children, _RUN)):
+            if any(map(len, run)) or any(map(_KEYS, run)):
+                for at, child in enumerate(run, len(tags)):
+                    if len(child) or child.keys():
+                        items[at] = child
+            tags += map(_TAG, run)
+            texts += map(_TEXT, run)
+
+        def locate() -> Indexes:
+            return np.fromiter(map(line_of, chain.from_iterable(elements)), np.int64)
+
+        nodes = XmlNodes(items, pl.Series(texts, dtype=pl.String), locate, self.options)
+        return by_name(pl.Series(tags, dtype=pl.String), rows, nodes)
 
     def _children(self) -> dict[str, Found]:
         spellings: dict[str, list[Found]] = {}

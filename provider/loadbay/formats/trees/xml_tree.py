@@ -67,7 +67,7 @@ class XmlTree(Tree):
                 elements = harvest.elements
                 if size <= len(completed):
                     elements = [*elements[:-1], self._shell(completed[size - 1], steps[:size])]
-                level = Level(XmlNodes(elements, self.options), level, np.array(harvest.parents, int), steps[:size])
+                level = Level(XmlNodes.of(elements, self.options), level, np.array(harvest.parents, int), steps[:size])
                 if size == 1 and elements:
                     self._set_envelope(elements[0], steps)
             assert level

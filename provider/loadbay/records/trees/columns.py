@@ -77,7 +77,7 @@ def placed(values: pl.Series, rows: Indexes, size: int) -> pl.Series:
 
 def _with_own_values(nodes: Nodes, found: Found | None, kind: str | None) -> Found | None:
     own = nodes.scalars()
-    is_own = own.text.is_not_null().to_numpy().copy()
+    is_own = own.text.is_not_null().to_numpy() | ~nodes.is_structured()
     if kind in NESTED:
         is_own = own.is_record | own.is_list | (is_own & (kind == "json"))
     if found:

@@ -7,9 +7,11 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from loadbay.records.trees.nodes import Indexes, Mask
+from loadbay.records.trees.nodes import Indexes
 
 BLANK = " \t\r\n"
+_STRETCH = 1 << 16
+"""The bytes that are compared at a time, so that they stay in the processor's cache."""
 
 
 class Marks(NamedTuple):
@@ -23,25 +25,37 @@ class Marks(NamedTuple):
 
 def marks_in(data: bytes) -> Marks:
     """`data` must start outside a string."""
-    if b"\\" in data:
-        data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     chars = np.frombuffer(data, np.uint8)
-    braces = chars | 0x20  # Turns square brackets into curly ones.
-    is_mark = (braces == ord("{")) | (braces == ord("}")) | (chars == ord(",")) | (chars == ord(":"))
-    at = np.flatnonzero(is_mark & _outside(chars == ord('"')))
-    brace = braces[at]
-    steps = (brace == ord("{")).view(np.int8) - (brace == ord("}")).view(np.int8)
-    return Marks(at, chars[at], steps.cumsum(dtype=np.int32))
+    quotes, marks = np.zeros((2, len(chars) // 64 * 8 + 8), np.uint8)
+    for start in range(0, len(chars), _STRETCH):
+        part = chars[start : start + _STRETCH]
+        braces = part | 0x20  # Turns square brackets into curly ones.
+        is_mark = (braces == ord("{")) | (braces == ord("}")) | (part == ord(",")) | (part == ord(":"))
+        bits = slice(start // 8, (start + len(part) + 7) // 8)
+        quotes[bits], marks[bits] = (np.packbits(mask, bitorder="little") for mask in (part == ord('"'), is_mark))
+    if b"\\" in data:
+        escaped = _escaped(chars)
+        np.bitwise_and.at(quotes, escaped // 8, ~(1 << escaped % 8).astype(np.uint8))
+    at = np.flatnonzero(np.unpackbits(marks & _outside(quotes), bitorder="little").view(bool))
+    char = chars[at]
+    steps = (char | 0x20 == ord("{")).view(np.int8) - (char | 0x20 == ord("}")).view(np.int8)
+    return Marks(at, char, steps.cumsum(dtype=np.int32))
 
 
-def _outside(is_quote: Mask) -> Mask:
-    """Where an even number of quotes has gone by: a running XOR, done for 64 bytes at a time."""
-    bits = np.packbits(is_quote, bitorder="little")
-    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
+def _escaped(chars: NDArray[np.uint8]) -> Indexes:
+    """What follows the first, third, fifth... backslash of each run."""
+    at = np.flatnonzero(chars == ord("\\"))
+    run_start = np.maximum.accumulate(np.where(np.diff(at, prepend=-2) > 1, at, 0))
+    return at[(at - run_start) % 2 == 0] + 1
+
+
+def _outside(quotes: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The bits before which an even number of quotes has gone by: a running XOR, done for 64 at a time."""
+    words = quotes.view("<u8")
     for shift in (1, 2, 4, 8, 16, 32):
         words ^= words << shift
     words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
-    return np.unpackbits(~words.view(np.uint8), count=len(is_quote), bitorder="little").view(bool)
+    return ~words.view(np.uint8)
 
 
 def cut(data: bytes, starts: Indexes, ends: Indexes) -> pl.Series:
