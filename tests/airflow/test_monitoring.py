@@ -128,12 +128,12 @@ def test_an_error_after_one_file_still_says_that_the_table_changed(sqlite_bay, m
     store = Store()
     with pytest.raises(TransientError):
         attempt(sqlite_bay, store)
-    verdict = Verdict([instance("up_for_retry", Status.from_dict(store[STATUS_KEY]))])
+    verdict = Verdict([instance("up_for_retry", Status(**store[STATUS_KEY]))])
     assert (verdict.headline, verdict.message) == ("t changed, but the task failed", "The line dropped.")
 
     with pytest.raises(AirflowFailException):
         attempt(sqlite_bay, store, 2, destination_conn_id="nowhere")
-    verdict = Verdict([instance("failed", Status.from_dict(store[STATUS_KEY]))])
+    verdict = Verdict([instance("failed", Status(**store[STATUS_KEY]))])
     assert (verdict.headline, verdict.blame) == ("t changed, but the task failed", "Wrong set-up")
 
 

@@ -42,7 +42,7 @@ class DataLoadOperator(LoadbayOperator):
         self.on_reject = list(on_reject) if isinstance(on_reject, Sequence) else [on_reject]
 
     @classmethod
-    def partial(cls, **kwargs: Any) -> Any:  # type: ignore[override]
+    def partial(cls, **kwargs: Any) -> Any:
         partial = super().partial(**kwargs)
         if not {"path", "records"} & set(kwargs) and not partial.kwargs.get("map_index_template"):
             partial.kwargs["map_index_template"] = "{{ task.file_label | default(ti.map_index, true) }}"

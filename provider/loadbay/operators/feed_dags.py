@@ -19,6 +19,7 @@ from loadbay.ui.status import Status
 
 TASK_ID = "load"
 _SUFFIXES = (".yaml", ".yml", ".json")
+_DEFAULTS: dict[str, Any] = {"catchup": False, "max_active_runs": 1}
 _LONG_AGO = pendulum.naive(2020, 1, 1)
 log = logging.getLogger(__name__)
 
@@ -91,13 +92,13 @@ def _dag(dag_id: str, paths: list[Path], arguments: dict[str, Any]) -> DAG:
 
 def _empty_dag(dag_id: str, scheduling: Scheduling, arguments: dict[str, Any]) -> DAG:
     given = scheduling.given()
-    own = {name: given[name] for name in ("schedule", "description") if name in given}
+    own: dict[str, Any] = {name: given[name] for name in ("schedule", "description") if name in given}
     if scheduling.start_date or "timezone" in given:
         start = scheduling.start_date or arguments.get("start_date") or _LONG_AGO
         own["start_date"] = pendulum.instance(start, scheduling.timezone).in_timezone(scheduling.timezone)
     own["tags"] = {"loadbay", *arguments.get("tags", ()), *scheduling.tags}
     own["default_args"] = arguments.get("default_args", {}) | _task_arguments(scheduling)
-    dag = DAG(dag_id, **{"catchup": False, "max_active_runs": 1} | arguments | own)
+    dag = DAG(dag_id, **_DEFAULTS | arguments | own)
     dag.timetable.validate()
     return dag
 

@@ -29,10 +29,11 @@ _FAULTS: dict[type[BaseException], str] = {
 
 class Monitor:
     def __init__(self, context: Context, log: Any) -> None:
-        self.progress = Progress(around=self._log_group)
+        self.progress = Progress(around=self._stage)
         self.status = Status(context["ti"].try_number)
         self._store, self._log = context.get("task_state_store"), log
         self._logged_at, self._groups, self._listed = time.monotonic(), 0, -1
+        self._stopped_at: dict[str, str] = {}
         self._changed_earlier: bool | None = False
 
     @contextmanager
@@ -54,7 +55,7 @@ class Monitor:
         with self._harmlessly():
             last = self._store.get(STATUS_KEY) if self._store is not None and self.status.attempt > 1 else None
             if isinstance(last, dict):
-                self._changed_earlier = Status.from_dict(last).changed
+                self._changed_earlier = last.get("changed")
 
     def _tick(self, progress: Progress) -> None:
         if time.monotonic() - self._logged_at >= LOG_SECONDS:
@@ -71,7 +72,7 @@ class Monitor:
             status.take(result)
             status.finished, status.changed = finished, self._changed(result, finished, error)
             names = ("file", "step", "records", "rejected", "fraction")
-            status.progress = {name: getattr(self.progress, name) for name in names}
+            status.progress = {name: getattr(self.progress, name) for name in names} | self._stopped_at
             if error and not (status.fault and isinstance(error, AirflowFailException | DataError) and status.table):
                 status.fault, status.message = _blame(error)
             status.message = status.message[:_MOST_CHARACTERS]
@@ -96,6 +97,15 @@ class Monitor:
             yield
         except Exception as error:
             self._log.warning("The Loadbay tab was not updated (%s). The work goes on.", type(error).__name__)
+
+    @contextmanager
+    def _stage(self, name: str) -> Iterator[None]:
+        try:
+            with self._log_group(name):
+                yield
+        except (TaskStopped, AirflowTaskTimeout):
+            self._stopped_at.setdefault("step", name)
+            raise
 
     @contextmanager
     def _log_group(self, stage: str) -> Iterator[None]:

@@ -6,15 +6,19 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+import msgspec
 from airflow.models.dag import DagModel
 from airflow.models.task_state_store import TaskStateStoreModel
 from airflow.models.taskinstance import TaskInstance
 from airflow.utils.session import create_session
-from sqlalchemy import Select, and_, func, or_, select
+from sqlalchemy import and_, func, null, or_, select
 from sqlalchemy.orm import aliased
 
 from loadbay.ui.status import FILES_KEY, STATUS_KEY, Status
 
+Query = Any
+"""A select. Its type differs between the versions of SQLAlchemy that Airflow allows."""
+_STATUS = msgspec.json.Decoder(Status)
 _LOADER = "DataLoadOperator"
 _BEGUN = ("running", "success", "skipped", "failed", "up_for_retry", "upstream_failed")
 
@@ -54,14 +58,15 @@ def recent(dag_ids: Collection[str], since: datetime) -> list[Instance]:
         .subquery()
     )
     is_eventful = and_(ranked.c.state != "skipped", ranked.c.moment >= since)
-    return _fetch(select(ranked).where(or_(ranked.c.rank == 1, is_eventful)).order_by(ranked.c.moment.desc()))
+    query = select(*(column for column in ranked.c if column.name != "rank"), null())
+    return _fetch(query.where(or_(ranked.c.rank == 1, is_eventful)).order_by(ranked.c.moment.desc()))
 
 
 def _when() -> Any:
     return func.coalesce(TaskInstance.end_date, TaskInstance.updated_at)
 
 
-def _with_status() -> Select[Any]:
+def _with_status() -> Query:
     ti = TaskInstance
     columns = (ti.dag_id, ti.run_id, ti.task_id, ti.map_index.label("place"), ti.state, ti.try_number)
     query = _with_value(select(*columns, _when().label("moment")).select_from(ti), STATUS_KEY, "status")
@@ -69,7 +74,7 @@ def _with_status() -> Select[Any]:
     return query.where(or_(query.selected_columns.status.is_not(None), ti.operator == _LOADER))
 
 
-def _with_value(query: Select[Any], key: str, label: str) -> Select[Any]:
+def _with_value(query: Query, key: str, label: str) -> Query:
     store = aliased(TaskStateStoreModel)
     # Airflow 3.4 replaced the map index with a region and an index.
     place = ("region_id", "region_index") if hasattr(store, "region_id") else ("map_index",)
@@ -77,20 +82,16 @@ def _with_value(query: Select[Any], key: str, label: str) -> Select[Any]:
     return query.add_columns(store.value.label(label)).outerjoin(store, and_(store.key == key, *same))
 
 
-def _fetch(query: Select[Any]) -> list[Instance]:
+def _fetch(query: Query) -> list[Instance]:
+    """The query gives the fields of `Instance` in their order."""
     with create_session(scoped=False) as session:
-        return [_instance(row) for row in session.execute(query)]
+        return [
+            Instance(*columns, _status(status), json.loads(listing) if listing else {})
+            for *columns, status, listing in session.execute(query)
+        ]
 
 
-def _instance(row: Any) -> Instance:
-    status, listing = _stored(row.status), _stored(getattr(row, "listing", None))
-    identity = row.dag_id, row.run_id, row.task_id, row.place
-    return Instance(
-        *identity, row.state, row.try_number, row.moment, Status.from_dict(status) if status else None, listing
-    )
-
-
-def _stored(text: str | None) -> dict[str, Any]:
-    """Empty also where a custom backend has left only a reference."""
-    value = json.loads(text or "{}")
-    return value if isinstance(value, dict) and "version" in value else {}
+def _status(text: str | None) -> Status | None:
+    status = _STATUS.decode(text or "{}")
+    # A custom backend leaves only a reference here, which has no attempt.
+    return status if status.attempt else None

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 VERSION = 1
@@ -42,10 +42,6 @@ class Status:
     progress: dict[str, Any] = field(default_factory=dict)
     version: int = VERSION
 
-    @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "Status":
-        return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
-
     def take(self, result: dict[str, Any]) -> None:
         """Sum up a result, or the part of it that is known."""
         reports = reports_in(result)
@@ -73,7 +69,7 @@ def urgency(report: Report) -> tuple[int, bool, bool]:
 
 def listing(reports: list[Report]) -> dict[str, Any]:
     """The newest schema, and as many files as fit. Cells asked for by name stay out, since they are values."""
-    schema = next((report["schema"] for report in reversed(reports) if report["schema"]), [])
+    schema: list[dict[str, str]] = next((report["schema"] for report in reversed(reports) if report["schema"]), [])
     kept: dict[str, Any] = {"version": VERSION, "schema": schema[:_MOST_COLUMNS], "columns": len(schema), "files": []}
     size = len(json.dumps(kept))
     for report in sorted(reports, key=urgency):

@@ -21,6 +21,7 @@ _FAULTS = {
     "timeout": ("The task ran out of time", f"Look for a lock on the table, or raise execution_timeout. {_CLEAR}"),
     "died": ("The task died", f"Check the worker, for example for lack of memory. {_CLEAR}"),
     "start": ("The task failed before the load began", "Read the log, and check the task's templates and the worker."),
+    "after": ("The task failed after its work was done", f"Read the log. {_CLEAR}"),
     "upstream": ("An upstream task failed", "Open the run and look at the task that failed."),
     "unexpected": ("An unexpected error", f"Read the log. {_CLEAR}"),
 }  # fmt: skip
@@ -42,7 +43,7 @@ def _fault_of(instance: Instance) -> str:
         return ""
     if status is None or (instance.state == "failed" and status.attempt < instance.try_number):
         return "start"
-    return (status.fault or "unexpected") if status.finished else "died"
+    return (status.fault or "after") if status.finished else "died"
 
 
 @dataclass
@@ -130,7 +131,8 @@ class Verdict:
         if not status or self.fault in ("start", "upstream"):
             return ""
         if self.fault in ("died", "stopped", "timeout") and status.progress.get("file"):
-            return f"It was last seen at {status.progress['file']}, in the stage {status.progress['step'] or 'start'}."
+            stage = f", in the {step} stage" if (step := status.progress["step"]) else ""
+            return f"It was last seen at {status.progress['file']}{stage}."
         return status.message
 
     @cached_property

@@ -1,22 +1,16 @@
-"""The pages, in Chromium. With LOADBAY_SCREENSHOTS set to a folder, it keeps pictures of them."""
+"""The pages, in Chromium."""
 
 import hashlib
-import os
 import re
 from contextlib import closing
-from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.live_airflow import PASSWORD
 from tests.support.loading import write
-from tests.support.processes import program
 
-pytestmark = pytest.mark.xdist_group("live")
+pytestmark = [pytest.mark.xdist_group("live"), pytest.mark.usefixtures("night")]
 MARKUP = "<img src=x onerror=alert(1)>"
-FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-FLAGS += ["--disable-component-update", "--disable-sync"]
 ORDERS = "dags/acme.orders/runs/run"
 
 
@@ -52,52 +46,11 @@ def night(live, data, dwh):
     assert states == ["success", "success", "failed", "failed"], [live.log(dag_id) for dag_id in dag_ids]
 
 
-@pytest.fixture(scope="module")
-def browser_page(live, night):
-    expect.set_options(timeout=120_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
-        page = browser.new_page(base_url=live.url, viewport={"width": 1600, "height": 1000})
-        page.set_default_timeout(120_000)
-        page.goto("/")
-        page.fill("input[name=username]", "admin")
-        page.fill("input[name=password]", PASSWORD)
-        page.click("button[type=submit]")
-        expect(page.get_by_role("link", name="Feeds")).to_be_visible()
-        yield page
-        browser.close()
-
-
-@pytest.fixture
-def page(browser_page, live):
-    """Logged in. Nothing may run a script of the data's, or reach outside."""
-    faults = []
-    listeners = {
-        "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
-        "request": lambda request: request.url.startswith((live.url, "data:", "blob:")) or faults.append(request.url),
-        "console": lambda message: "Content Security Policy" in message.text and faults.append(message.text),
-    }
-    for event, listener in listeners.items():
-        browser_page.on(event, listener)
-    yield browser_page
-    for event, listener in listeners.items():
-        browser_page.remove_listener(event, listener)
-    assert not faults
-
-
 def cells(row):
     return [text.strip() for text in row.locator("td").all_inner_texts()]
 
 
-def check_both_themes(page, frame, name):
-    for theme, text in (("dark", "rgb(241, 243, 247)"), ("light", "rgb(24, 24, 27)")):
-        page.emulate_media(color_scheme=theme)
-        expect(frame.locator("h1").first).to_have_css("color", text)
-        if folder := os.environ.get("LOADBAY_SCREENSHOTS"):
-            page.screenshot(path=Path(folder) / f"{name}-{theme}.png", animations="disabled")
-
-
-def test_the_tab_of_a_run_with_rejects(page, data):
+def test_the_tab_of_a_run_with_rejects(page, data, check_themes):
     page.goto(ORDERS)
     page.get_by_role("link", name="Loadbay", exact=True).click()
     frame = page.frame_locator("iframe")
@@ -117,10 +70,10 @@ def test_the_tab_of_a_run_with_rejects(page, data):
     expect(file.locator(".stages")).to_contain_text("merge")
     expect(frame.locator(".schema")).to_contain_text("amount decimal(10,2)")
     assert "31.02.2026" not in frame.locator("html").inner_html()
-    check_both_themes(page, frame, "run")
+    check_themes("run")
 
 
-def test_the_operator_link_opens_the_tab_of_a_failed_task_whose_file_is_named_like_markup(page, live):
+def test_the_link_opens_a_failed_tasks_tab_where_names_stay_text(page, live, check_themes):
     links = live.get("dags/globex.prices/dagRuns/run/taskInstances/load/links")["extra_links"]
     page.goto(links["Loadbay"])
     frame = page.frame_locator("iframe")
@@ -130,10 +83,10 @@ def test_the_operator_link_opens_the_tab_of_a_failed_task_whose_file_is_named_li
     expect(frame.locator("img")).to_have_count(0)
     expect(page.get_by_role("link", name="Loadbay", exact=True)).to_be_visible()
     assert "private" not in frame.locator("main").inner_html()
-    check_both_themes(page, frame, "failed")
+    check_themes("failed")
 
 
-def test_the_page_of_all_feeds_puts_failures_first(page):
+def test_the_page_of_all_feeds_puts_failures_first(page, check_themes):
     page.get_by_role("link", name="Feeds").click()
     frame = page.frame_locator("iframe")
     rows = frame.locator(".feed:visible").filter(has_text=re.compile("acme|globex"))
@@ -142,7 +95,7 @@ def test_the_page_of_all_feeds_puts_failures_first(page):
     expect(rows.nth(0)).to_contain_text("Did you mean 'destination_table'?")
     assert cells(rows.nth(2))[4:6] == ["3,369", "31"]
     expect(rows.nth(2).locator(".chart .rejected")).to_have_count(1)
-    check_both_themes(page, frame, "feeds")
+    check_themes("feeds")
 
     frame.locator("#filter").fill("ORDERS")
     rows.locator("a").click()
@@ -151,14 +104,14 @@ def test_the_page_of_all_feeds_puts_failures_first(page):
 
 
 @pytest.mark.parametrize("path", ["/loadbay/feeds", "/loadbay/dags/acme.orders?run_id=run"])
-def test_an_anonymous_request_gets_nothing(live, night, path):
+def test_an_anonymous_request_gets_nothing(live, path):
     assert "sales.orders" in live.admin.get(path).text
     with live.client() as anonymous:
         response = anonymous.get(path)
     assert (response.status_code, response.json()) == (401, {"detail": "Not authenticated"})
 
 
-def test_a_user_sees_only_their_dags(live, night):
+def test_a_user_sees_only_their_dags(live):
     with closing(live.client("acme")) as acme:
         feeds = acme.get("/loadbay/feeds").text
         assert "acme.orders" in feeds and "globex" not in feeds
@@ -167,7 +120,7 @@ def test_a_user_sees_only_their_dags(live, night):
         assert acme.get("/loadbay/dags/globex.prices?run_id=run&dag_id=acme.orders").status_code == 403
 
 
-def test_notifiers_hear_of_rejects_and_the_log_has_a_group_for_each_stage(live, night, data):
+def test_notifiers_hear_of_rejects_and_the_log_has_a_group_for_each_stage(live, data):
     assert (data / "notified-acme.orders").read_text() == "31 rejected in run"
     assert not (data / "notified-acme.stock").exists()
     assert all(f"::group::{stage}: orders_20260302.csv" in live.log("acme.orders") for stage in ("download", "merge"))

@@ -2,6 +2,7 @@
 
 import psutil
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.loading import write
 
@@ -13,7 +14,7 @@ def tab(live, task_id):
     return live.admin.get("/loadbay/dags/stopping", params={"run_id": "run", "task_id": task_id}).text
 
 
-def test_a_stopped_load_rolls_back(live, data, dwh):
+def test_a_stopped_load_rolls_back(live, data, dwh, page, check_themes):
     def one(query):
         return dwh.execute(query).fetchone()[0]
 
@@ -27,12 +28,16 @@ def test_a_stopped_load_rolls_back(live, data, dwh):
     began = "SELECT is_called FROM began_terminated"
     live.wait(lambda: one(began) or instances()["terminated"]["end_date"], "the long statement")
     assert one(began), live.log("stopping")
-    live.wait(lambda: "3 records read" in tab(live, "terminated"), "live progress")
-    assert "Loading into public.terminated" in tab(live, "terminated")
+    page.goto("dags/stopping/runs/run/tasks/terminated/plugin/loadbay")
+    frame = page.frame_locator("iframe")
+    expect(frame.locator(".progress")).to_contain_text("3 records read")
+    expect(frame.locator("h1")).to_have_text("Loading into public.terminated")
+    check_themes("running")
 
     pid = instances()["terminated"]["pid"]
     (task,) = (process for process in psutil.Process().children(recursive=True) if process.pid == pid)
     task.terminate()
+    expect(frame.locator(".verdict")).to_contain_text("at slow.csv, in the load stage")
     live.wait(lambda: [instances()[name]["state"] for name in TASKS] == ["up_for_retry", "failed"], "both to stop")
 
     assert one("SELECT is_called FROM began_timed_out"), "The timeout came before the statement."
