@@ -28,7 +28,8 @@ $(VENV)/.product: pyproject.toml constraints.txt | $(BIN)/python
 	@$(INSTALL) -e .
 	@touch $@
 
+# The lint and bench extras include the test extra, and all include the product.
 $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing the [$*] extra into $(VENV)."
 	@$(INSTALL) -e '.[$*]'
-	@touch $@ $(VENV)/.product
+	@touch $@ $(VENV)/.test $(VENV)/.product

@@ -1,12 +1,15 @@
 """Prints the table of docs/performance.md. Run it on an idle machine."""
 
 import argparse
+import os
 import pkgutil
 from contextlib import ExitStack
 from importlib import import_module
 
 from benchmarks import suites
-from benchmarks.harness import Bench
+from benchmarks.harness import FOLDER, Bench
+
+os.environ |= {"AIRFLOW_HOME": str(FOLDER / "airflow"), "AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR"}
 
 names = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 parser = argparse.ArgumentParser(description=__doc__)

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 
 import loadbay
 from loadbay.options.base import Options
+from loadbay.options.feed_file import Scheduling
 from loadbay.options.formats.base import FORMATS, FileFormat, TextFormat, format_model
 from loadbay.options.input import Input
 from loadbay.options.notation import Notation
@@ -26,7 +27,7 @@ Generated from the option models by `docs/generate_options.py`. Operators, feed 
 def page() -> str:
     operators = [getattr(loadbay, name) for name in loadbay.__all__ if name.endswith(("Operator", "Sensor"))]
     first = [loadbay.Feed, Input, loadbay.Field, Notation, TextFormat, *map(format_model, FORMATS)]
-    models = list(dict.fromkeys(first + [model for operator in operators for model in operator.models]))
+    models = list(dict.fromkeys([*first, *(model for operator in operators for model in operator.models), Scheduling]))
     for model in models:
         models += [
             inner
@@ -59,7 +60,7 @@ def inner_models(annotation: Any) -> Iterator[type[Options]]:
 
 
 def values(field: FieldInfo) -> str:
-    return ", ".join(dict.fromkeys(kinds(field.annotation)))
+    return ", ".join(sorted(set(kinds(field.annotation))))
 
 
 def kinds(annotation: Any) -> Iterator[str]:
