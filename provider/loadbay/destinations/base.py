@@ -139,8 +139,8 @@ class Destination(ABC):
             self.drop(table)
         self.create(table, columns)
 
-    def create_temporary(self, columns: list[Column], indexed: Sequence[str] = ()) -> Table:
-        """A table with no constraints, for columns of another. `index` may be called for those `indexed`."""
+    def create_temporary(self, columns: list[Column], keys: Sequence[list[str]] = ()) -> Table:
+        """A table with no constraints, for columns of another. Its rows will be looked up by `keys`."""
         name, staged = f"loadbay_stage_{next(self._serial)}", [self.staged(column) for column in columns]
         self.execute(f"CREATE TEMPORARY TABLE {name} {self.definition(staged, ())}")
         return Table(name, name, staged)
@@ -169,6 +169,9 @@ class Destination(ABC):
 
     def index(self, table: Table, names: list[str]) -> None:
         self.execute(f"CREATE INDEX loadbay_index_{next(self._serial)} ON {table.sql} ({self.quoted(names)})")
+
+    def expect_lookups(self, table: Table, names: list[str]) -> None:  # noqa: B027
+        """A subquery is about to look up this stage for each row, which most planners turn into a join."""
 
     def analyze(self, table: Table) -> None:  # noqa: B027
         """Tell the planner about a freshly filled stage."""

@@ -48,12 +48,13 @@ def screens(stage: Stage, group: list[Stage]) -> Iterator[Screen]:
 
 
 def _taken(stage: Stage, columns: list[str]) -> str:
-    """A row of the table has these values, and the load does not change it."""
+    """Another row of the table has these values, and the load does not change them."""
     holder = stage.matches(columns)
     if stage.upsert:
-        holder += (
-            f" AND NOT EXISTS (SELECT 1 FROM {stage.rows.sql} o WHERE {stage.matches(stage.upsert.keys, row='o')})"
-        )
+        keys = stage.upsert.keys
+        stage.db.expect_lookups(stage.rows, keys)
+        change = f"{stage.matches(keys, row='o')} AND CASE WHEN {stage.matches(columns, row='o')} THEN 0 ELSE 1 END = 1"
+        holder += f" AND NOT ({stage.matches(keys)}) AND NOT EXISTS (SELECT 1 FROM {stage.rows.sql} o WHERE {change})"
     return f"EXISTS (SELECT 1 FROM {stage.table.sql} t WHERE {holder})"
 
 
@@ -80,6 +81,8 @@ def _orphans(stage: Stage, key: ForeignKey, group: list[Stage]) -> Screen | None
     staged = [other for other in group if other.table.sql == key.parent]
     if any(other.table.rewrites_rows or not set(other.names) >= set(key.parent_columns) for other in staged):
         return None
+    for other in staged:
+        stage.db.expect_lookups(other.rows, key.parent_columns)
     match = stage.matches(key.columns, key.parent_columns, "p")
     absent = [
         f"NOT EXISTS (SELECT 1 FROM {sql} p WHERE {match})" for sql in (key.parent, *(s.rows.sql for s in staged))

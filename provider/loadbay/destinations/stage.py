@@ -33,7 +33,9 @@ class Stage:
         """The column that numbers what is loaded or rejected together."""
         self._columns = {column.name: column for column in table.columns}
         own = [Column(name, Type("integer")) for name in dict.fromkeys([NUMBER, self.unit])]
-        self.rows = db.create_temporary([self._columns[name] for name in names] + own, [self.unit])
+        key = upsert.keys if upsert else table.primary_key
+        keys = [[self.unit], key] if key and set(key) <= set(names) else [[self.unit]]
+        self.rows = db.create_temporary([self._columns[name] for name in names] + own, keys)
         self.refused: list[Reject] = []
         """The rows that the stage itself could not hold."""
 
@@ -69,7 +71,7 @@ class Stage:
         if wanted.is_empty():
             return {}
         db, quoted = self.db, self.db.quote(column)
-        listed = db.create_temporary([Column(column, Type("integer"))])
+        listed = db.create_temporary([Column(column, Type("integer"))], [[column]])
         db.write(listed, [wanted.to_frame()])
         among = f"{quoted} IN (SELECT {quoted} FROM {listed.sql})"
         taken = db.query(f"SELECT {db.quote(NUMBER)}, {db.quote(self.unit)} AS unit FROM {self.rows.sql} WHERE {among}")

@@ -196,7 +196,7 @@ class Generic(SideDdl):
         needs_collation = types.is_text(native) and "COLLATE" not in native.upper()
         return Column(column.name, column.type, native=native + self.flavor.stage_text * needs_collation)
 
-    def create_temporary(self, columns: list[Column], indexed: Sequence[str] = ()) -> Table:
+    def create_temporary(self, columns: list[Column], keys: Sequence[list[str]] = ()) -> Table:
         name = f"{self.flavor.stage_prefix}loadbay_stage_{uuid.uuid4().hex[:12]}"
         table = Table(name, name, [self.staged(column) for column in columns])
         create = self.flavor.stage.format(name, self.definition(table.columns, ()))
@@ -205,8 +205,8 @@ class Generic(SideDdl):
             return table
         self.execute_aside(create)
         self._doomed[name] = table
-        if indexed:
-            self.execute_aside(f"CREATE INDEX {name}_i ON {name} ({self.quoted(indexed)})")
+        for at, key in enumerate(keys):
+            self.execute_aside(f"CREATE INDEX {name}_{at} ON {name} ({self.quoted(key)})")
         return table
 
     def index(self, table: Table, names: list[str]) -> None:

@@ -1,6 +1,7 @@
 """The MySQL and MariaDB destination."""
 
 import hashlib
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -179,13 +180,17 @@ class Mysql(SideDdl):
             self.execute_aside(f"DROP TABLE {table.sql}")
         self._create_temporary(table, self.definition(columns, ()))
 
-    def create_temporary(self, columns: list[Column], indexed: Sequence[str] = ()) -> Table:
+    def create_temporary(self, columns: list[Column], keys: Sequence[list[str]] = ()) -> Table:
         name, staged = f"loadbay_stage_{next(self._serial)}", [self.staged(column) for column in columns]
-        definition = self.definition(staged, ())
-        if indexed:  # CREATE INDEX would commit.
-            definition = f"(KEY ({self.quoted(indexed)}), {definition[1:]}"
-        self._create_temporary(table := Table(name, name, staged), definition)
+        table = Table(name, name, staged)
+        # CREATE INDEX would commit, and without an index MariaDB compares each row with every other.
+        indexes = "".join(f"KEY ({', '.join(self._key_part(table.column(n)) for n in key)}), " for key in keys)
+        self._create_temporary(table, f"({indexes}{self.definition(staged, ())[1:]}")
         return table
+
+    def _key_part(self, column: Column) -> str:
+        is_long = re.match(r"\w*(text|blob)|var(char|binary)\([0-9]{3}", column.native)
+        return self.quote(column.name) + ("(100)" if is_long else "")
 
     def _create_temporary(self, table: Table, definition: str) -> None:
         """It commits nothing, hides a lasting table of its name, and ends with the connection."""
@@ -193,7 +198,7 @@ class Mysql(SideDdl):
         self._temporary.add(table.sql)
 
     def index(self, table: Table, names: list[str]) -> None:
-        """A stage is created with its index."""
+        """A stage is created with its indexes."""
 
     def drop(self, table: Table) -> None:
         if table.sql not in self._temporary:

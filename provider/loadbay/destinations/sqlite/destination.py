@@ -120,6 +120,9 @@ class Sqlite(Destination):
         if catalog.words(statement):
             self.execute(statement)
 
+    def expect_lookups(self, table: Table, names: list[str]) -> None:
+        self.index(table, names)
+
     def comparable(self, column: Column, value: str) -> str:
         return f"{value} COLLATE BINARY"
 
