@@ -209,6 +209,16 @@ def test_encodings_and_their_reject_files(document, kind, encoding, option):
     assert document(result.rejected, kind=kind, encoding=option).values == [("ää",)]
 
 
+@pytest.mark.parametrize("content", ['[\n{"a": 1},\n{"a": 2}\n]', '[{"a": 1}]', '{\n"a": 1\n}'])
+def test_a_document_is_not_read_as_lines(document, content):
+    with pytest.raises(DataError, match="format 'json'"):
+        document(content, kind="jsonl")
+
+
+def test_nan_is_named(records):
+    assert "no NaN" in records('{"a": 1}', '{"a": NaN}').reasons[0]["message"]
+
+
 def test_lines_can_be_skipped_and_filtered(document):
     result = document('title\n{"a":1}\n\n# note\n{"a":2}\nend\n', kind="jsonl", skip_rows=1, skip_footer=1, keep=r"^\{")
 

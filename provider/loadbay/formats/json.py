@@ -21,7 +21,7 @@ from loadbay.records.trees.json_nodes import JsonNodes
 
 
 def read(path: Path, options: Json, reading: Reading) -> Iterator[Batch]:
-    tree = _Document(path, TextFormat.model_construct(encoding=options.encoding), reading)
+    tree = _Document(path, TextFormat.model_construct(kind=options.kind, encoding=options.encoding), reading)
     return read_tables(tree, options, reading)
 
 

@@ -1,5 +1,6 @@
 """Reads JSON Lines."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from loadbay.formats.reading import Reading
 from loadbay.formats.trees.json_tree import JsonTree
 from loadbay.formats.trees.tables import read_tables
 from loadbay.formats.trees.tree import Block, Level, Steps
+from loadbay.options.errors import DataError
 from loadbay.options.formats.jsonl import Jsonl
 from loadbay.records.batch import Batch
 from loadbay.records.codes import Code
@@ -34,6 +36,8 @@ class _Lines(JsonTree):
     def _block(self, first: int, lines: pl.Series, steps: Steps) -> Block:
         # Files that were joined end to end have a byte order mark inside.
         text = lines.str.strip_chars(BLANK + "\ufeff")
+        if first == self.file.first_line and re.match(r"\{\Z|\[\s*(?:\{|\Z)", text[0]):
+            raise DataError("It is one JSON document, not lines. Use the format 'json'.", suggestion={"kind": "json"})
         is_blank = (text == "") & (self.reading.on_error.empty_line not in ("reject", "fail"))
         is_kept = ~is_blank & search(text, self.options.keep) if self.options.keep else ~is_blank
         numbers = is_kept.arg_true().cast(pl.Int64).to_numpy() + first

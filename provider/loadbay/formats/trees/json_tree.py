@@ -136,7 +136,7 @@ class JsonTree(Tree):
             try:
                 _check(value)
             except msgspec.DecodeError as error:
-                faults[at] = Code.MALFORMED, f"it is not valid JSON ({str(error).removeprefix('JSON is malformed: ')})"
+                faults[at] = Code.MALFORMED, f"it is not valid JSON: {_cause(error, value)}"
             except RecursionError:
                 raise self.too_deep() from None
         brackets = text.str.count_matches("{", literal=True) + text.str.count_matches("[", literal=True)
@@ -158,6 +158,12 @@ class JsonTree(Tree):
             self.reached.add(steps)
         first = units.nodes.children.get(steps[len(units.steps)])
         return len(units.nodes) - (len(np.unique(first.rows)) if first else 0)
+
+
+def _cause(error: msgspec.DecodeError, text: bytes) -> str:
+    words, _, place = str(error).removeprefix("JSON is malformed: ").removesuffix(")").partition(" (byte ")
+    is_not_finite = place.isdigit() and text[int(place) :].startswith((b"NaN", b"Infinity"))
+    return "JSON has no NaN or Infinity; send null or a string" if is_not_finite else words.lower()
 
 
 def _spelled(steps: list[str]) -> str:

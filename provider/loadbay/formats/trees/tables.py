@@ -1,7 +1,7 @@
 """Cuts one or several tables from a tree. A table whose path lies inside another's belongs to that one's family."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -23,7 +23,7 @@ from loadbay.records.trees.columns import NESTED, Column, Taker, fill
 def read_tables(tree: Tree, options: TreeFormat, reading: Reading) -> Iterator[Batch]:
     # Names are matched here, record by record, so the columns already have the spelling that is asked for.
     reading.columns_vary = reading.case_sensitive = True
-    paths = options.tables or {"": options.record}
+    paths: Mapping[str, str | None] = options.tables if options.tables else {"": options.record}
     tables = sorted((_Table(name, tree.steps(path), tree) for name, path in paths.items()), key=lambda t: len(t.steps))
     families = _families(tables, {name for name, wanted in reading.wanted.items() if wanted.types})
     for table in tables:
@@ -66,7 +66,7 @@ def _discover(tree: Tree, tables: "list[_Table]", top: Steps) -> None:
         table.has_own_column = shape.has_plain_records
 
 
-def _check_found(tree: Tree, tables: "list[_Table]", paths: dict[str, str | None], reading: Reading) -> None:
+def _check_found(tree: Tree, tables: "list[_Table]", paths: Mapping[str, str | None], reading: Reading) -> None:
     absent = [paths[table.name] or "" for table in tables if not table.count and table.steps not in tree.reached]
     if len(absent) == len(tables) and tree.has_content:
         raise tree.no_records(f"It has nothing at {listed(absent)}.")

@@ -18,7 +18,7 @@ from loadbay.options.formats.xml import Xml
 from loadbay.records.convert.patch import patch
 from loadbay.records.trees.json_marks import BLANK
 from loadbay.records.trees.json_nodes import json_values
-from loadbay.records.trees.nodes import Found, Indexes, Mask, Nodes, Scalars, by_name, merged
+from loadbay.records.trees.nodes import Found, Indexes, Mask, Nodes, Scalars, by_name, merged_by_name
 
 Element = Any
 XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
@@ -116,6 +116,8 @@ class XmlNodes(Nodes):
 
     def _attributes(self, elements: list[Element]) -> dict[str, Found]:
         counts = np.fromiter(map(len, map(_KEYS, elements)), np.int64)
+        if not counts.any():
+            return {}
         names, values = (
             pl.Series(list(chain.from_iterable(map(part, elements))), dtype=pl.String) for part in (_KEYS, _VALUES)
         )
@@ -149,7 +151,7 @@ class XmlNodes(Nodes):
         for tag, found in self._by_tag.items():
             if tag not in _NOT_DATA:
                 spellings.setdefault("@" * (tag[0] == "@") + local(tag.removeprefix("@")), []).append(found)
-        return {name: found for name, parts in spellings.items() if (found := merged(parts))}
+        return merged_by_name(spellings)
 
     def _plain(self, item: Element) -> object:
         """Text, or a dict in which a repeated name has a list, and the element's own text is `#text`."""

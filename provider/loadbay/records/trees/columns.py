@@ -34,10 +34,13 @@ class Taker:
     """Takes the fields of one schema. `own_name` stands for a node's own value, where no child has that name."""
 
     def __init__(self, fields: list[Field], kind: type[Nodes], own_name: str) -> None:
-        self.own_name, self._loose = own_name, lambda source: kind.loose(source).replace("/", ".")
+        self.own_name, self._kind = own_name, kind
         names = Counter(map(self._loose, {each.source_name for each in fields}))
         self._ambiguous = {name for name, count in names.items() if count > 1}
         self._opened = {name[:at] for name in names for at, char in enumerate(name) if char == "."}
+
+    def _loose(self, source: str) -> str:
+        return self._kind.loose(source).replace("/", ".")
 
     def take(self, nodes: Nodes, wanted: Field, path: str) -> Column | None:
         """None where no node has the field. `path` is its source, less any steps up."""

@@ -46,7 +46,7 @@ def _escaped(chars: NDArray[np.uint8]) -> Indexes:
     """What follows the first, third, fifth... backslash of each run."""
     at = np.flatnonzero(chars == ord("\\"))
     run_start = np.maximum.accumulate(np.where(np.diff(at, prepend=-2) > 1, at, 0))
-    return at[(at - run_start) % 2 == 0] + 1
+    return np.extract((at - run_start) % 2 == 0, at + 1)
 
 
 def _outside(quotes: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -58,16 +58,30 @@ def _outside(quotes: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return ~words.view(np.uint8)
 
 
-def cut(data: bytes, starts: Indexes, ends: Indexes) -> pl.Series:
-    """Ascending slices of UTF-8 text, without the space around them."""
+def slices(data: bytes, starts: Indexes, ends: Indexes) -> pl.Series:
+    """Ascending slices of UTF-8 text."""
     if not len(starts):
         return pl.Series(dtype=pl.String)
     edges = np.column_stack([starts, ends]).ravel()
     pieces = pa.LargeStringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(data))
-    text = pl.Series(pieces).gather_every(2)
-    chars = np.frombuffer(data, np.uint8)
+    return pl.Series(pieces).gather_every(2)
+
+
+def cut(data: bytes, starts: Indexes, ends: Indexes) -> pl.Series:
+    """The same, without the space around them."""
+    text, chars = slices(data, starts, ends), np.frombuffer(data or b" ", np.uint8)
     is_padded = (chars.take(starts, mode="clip") <= ord(" ")).any() or (chars[ends - 1] <= ord(" ")).any()
     return text.str.strip_chars(BLANK) if is_padded else text
+
+
+def past_space(chars: NDArray[np.uint8], offsets: Indexes, step: int) -> Indexes:
+    """Moves each offset until it is at no space, or outside the text."""
+    waiting = np.flatnonzero(chars.take(offsets, mode="clip") <= ord(" "))
+    offsets = offsets.copy() if len(waiting) else offsets
+    while len(waiting := waiting[(offsets[waiting] >= 0) & (offsets[waiting] < len(chars))]):
+        offsets[waiting] += step
+        waiting = waiting[chars.take(offsets[waiting], mode="clip") <= ord(" ")]
+    return offsets
 
 
 def joined(text: pl.Series) -> tuple[bytes, Indexes]:
@@ -80,8 +94,5 @@ def line_ends_before(data: bytes, offsets: Indexes) -> Indexes:
     """Counted up to the first character at or after each offset that is not space."""
     if b"\n" not in data:
         return np.zeros(len(offsets), np.int64)
-    chars, offsets = np.frombuffer(data, np.uint8), offsets.copy()
-    waiting = np.arange(len(offsets))
-    while len(waiting := waiting[(chars.take(offsets[waiting], mode="clip") <= 32) & (offsets[waiting] < len(data))]):
-        offsets[waiting] += 1
-    return np.flatnonzero(chars == ord("\n")).searchsorted(offsets)
+    chars = np.frombuffer(data, np.uint8)
+    return np.flatnonzero(chars == ord("\n")).searchsorted(past_space(chars, offsets, 1))

@@ -6,10 +6,11 @@ from functools import cached_property
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from loadbay.records.render import json_lines, only
-from loadbay.records.trees.json_marks import cut, joined, line_ends_before, marks_in
-from loadbay.records.trees.nodes import Found, Indexes, Mask, Nodes, Scalars, by_name, merged
+from loadbay.records.trees.json_marks import cut, joined, line_ends_before, marks_in, past_space, slices
+from loadbay.records.trees.nodes import Found, Indexes, Mask, Nodes, Scalars, by_name, merged, merged_by_name
 
 
 class JsonNodes(Nodes):
@@ -17,10 +18,14 @@ class JsonNodes(Nodes):
 
     def __init__(self, text: pl.Series, locate: Callable[[], Indexes] | None = None) -> None:
         """`text` is valid JSON with no space around it. `locate` gives the lines, which few callers need."""
-        self.text, self._locate = text, locate
+        self._text, self._locate = text, locate
 
     def __len__(self) -> int:
-        return len(self.text)
+        return len(self._text)
+
+    @property
+    def text(self) -> pl.Series:
+        return self._text
 
     def take(self, indexes: Indexes) -> "JsonNodes":
         locate = self._locate
@@ -43,17 +48,8 @@ class JsonNodes(Nodes):
         return self.starts_with("{")
 
     def scalars(self) -> Scalars:
-        text, never = self.text, np.zeros(len(self), bool)
-        is_string = text.str.starts_with('"')
-        if is_string.all():
-            values, is_broken = _unquoted(text)
-            return Scalars(only(values, values != ""), None, never, never, is_broken)
-        is_record, is_list, is_broken = self.starts_with("{"), self.starts_with("["), never
-        values = only(text, pl.Series(~(is_record | is_list)) & (text != "null"))
-        if is_string.any():
-            strings, is_broken = _unquoted(only(text, is_string))
-            values = only(strings, strings != "").zip_with(is_string, values)
-        return Scalars(values, ~is_string, is_record, is_list, is_broken)
+        data, starts = joined(self.text)
+        return _Values.cut(data, starts, np.append(starts[1:], len(data))[: len(starts)], self.lines).scalars()
 
     def spread(self) -> Found:
         return self._spread or self.itself()
@@ -68,7 +64,9 @@ class JsonNodes(Nodes):
     def items(self) -> Found:
         """The items of those that are lists."""
         _, rows, items = self._split("[")
-        return Found(rows, items, np.ones(len(rows), bool)).where((items.text != "").to_numpy())
+        return Found(rows, items, np.ones(len(rows), bool)).where(
+            (items._text != "").to_numpy() | items.starts_with('"')
+        )
 
     def _children(self) -> dict[str, Found]:
         groups = by_name(*self._split("{"))
@@ -80,13 +78,13 @@ class JsonNodes(Nodes):
             places = np.arange(len(items.rows)) - items.rows.searchsorted(items.rows) + 1
             names = "column_" + pl.Series(places).cast(pl.String)
             spellings |= {name: [found] for name, found in by_name(names, items.rows, items.nodes).items()}
-        return {name: found for name, parts in spellings.items() if (found := merged(parts))}
+        return merged_by_name(spellings)
 
     def _split(self, opening: str) -> tuple[pl.Series, Indexes, "JsonNodes"]:
         """The keys, owners and values of what lies directly inside the objects, or the lists."""
         owners = np.flatnonzero(self.starts_with(opening))
         if not len(owners):
-            return self.text.clear(), owners, JsonNodes(self.text.clear())
+            return self._text.clear(), owners, JsonNodes(self._text.clear())
         data, offsets = joined(self.text if len(owners) == len(self) else self.text.gather(owners))
         at, char, depth = marks_in(data)
         bracket = char | 0x20
@@ -94,24 +92,59 @@ class JsonNodes(Nodes):
         at, char, is_end = at[is_own], char[is_own], (bracket == ord("}"))[is_own]
         before = np.flatnonzero(char == ord(":") if opening == "{" else ~is_end)
         starts, owner = at[before] + 1, is_end.cumsum()[before]
-        keys = cut(data, at[before - 1] + 1, starts - 1) if opening == "{" else self.text.clear()
+        keys = cut(data, at[before - 1] + 1, starts - 1) if opening == "{" else self._text.clear()
         outer = self._locate
 
         def locate() -> Indexes:
             first = (outer()[owners] if outer else 1) - line_ends_before(data, offsets)
-            return first[owner] + line_ends_before(data, starts)
+            return line_ends_before(data, starts) + first.take(owner)
 
-        return keys, owners[owner], JsonNodes(cut(data, starts, at[before + 1]), locate)
+        return keys, owners[owner], _Values.cut(data, starts, at[before + 1], locate)
 
 
-def _unquoted(strings: pl.Series) -> tuple[pl.Series, Mask]:
-    values, is_broken = strings.str.strip_prefix('"').str.strip_suffix('"'), np.zeros(len(strings), bool)
-    escaped = strings.str.contains("\\", literal=True).arg_true()
-    if len(escaped):
-        decoded = pl.Series(list(map(_string, strings.gather(escaped).to_list())), dtype=pl.String)
-        is_broken[escaped.filter(decoded.is_null()).to_numpy()] = True
-        values = values.scatter(escaped, decoded)
-    return values, is_broken
+class _Values(JsonNodes):
+    """Cut from their parents' text. Strings are cut inside their quotes, which is how nearly all are wanted."""
+
+    def __init__(
+        self, text: pl.Series, locate: Callable[[], Indexes], first: NDArray[np.uint8], has_escape: Mask
+    ) -> None:
+        super().__init__(text, locate)
+        self._first, self._has_escape = first, has_escape
+
+    @classmethod
+    def cut(cls, data: bytes, starts: Indexes, ends: Indexes, locate: Callable[[], Indexes]) -> "_Values":
+        chars = np.frombuffer(data, np.uint8)
+        starts = past_space(chars, starts, 1)
+        ends = np.maximum(past_space(chars, ends - 1, -1) + 1, starts)
+        first = chars[starts]
+        quote, has_escape = first == ord('"'), np.zeros(len(starts), bool)
+        if len(starts) and b"\\" in data:
+            at = np.flatnonzero(chars == ord("\\"))
+            owners = ends.searchsorted(at, "right").clip(max=len(ends) - 1)
+            has_escape[owners] = quote[owners]
+        return cls(slices(data, starts + quote, ends - quote), locate, first, has_escape)
+
+    @property
+    def text(self) -> pl.Series:
+        is_string = self.starts_with('"')
+        return ('"' + self._text + '"').zip_with(pl.Series(is_string), self._text) if is_string.any() else self._text
+
+    def take(self, indexes: Indexes) -> "_Values":
+        lines, text = self._locate or self.lines, self._text.gather(indexes)
+        return _Values(text, lambda: lines()[indexes], self._first[indexes], self._has_escape[indexes])
+
+    def starts_with(self, mark: str) -> Mask:
+        return np.equal(self._first, ord(mark))
+
+    def scalars(self) -> Scalars:
+        is_string, is_record, is_list, is_null = map(self.starts_with, '"{[n')
+        values, is_broken = self._text, np.zeros(len(self), bool)
+        if len(escaped := np.flatnonzero(self._has_escape)):
+            decoded = pl.Series([_string(f'"{value}"') for value in values.gather(escaped).to_list()], dtype=pl.String)
+            is_broken[escaped] = decoded.is_null().to_numpy()
+            values = values.clone().scatter(escaped, decoded)
+        values = only(values, pl.Series(~(is_record | is_list | is_null)) & (values != ""))
+        return Scalars(values, None if is_string.all() else pl.Series(~is_string), is_record, is_list, is_broken)
 
 
 _decode_string = msgspec.json.Decoder(str).decode

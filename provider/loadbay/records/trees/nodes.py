@@ -129,7 +129,7 @@ class Found:
     @property
     def is_repeat(self) -> Mask:
         """It was reached from the same node as the one before."""
-        return np.diff(self.rows, prepend=-1) == 0
+        return np.equal(np.diff(self.rows, prepend=-1), 0)
 
 
 def find(nodes: Nodes, path: str, exact: bool = False) -> Found | None:
@@ -152,6 +152,10 @@ def merged(parts: list[Found]) -> Found | None:
         return parts[0] if parts else None
     rows, nodes = np.concatenate([part.rows for part in parts]), parts[0].nodes.join([p.nodes for p in parts[1:]])
     return Found(rows, nodes, np.concatenate([part.is_listed for part in parts])).take(rows.argsort(kind="stable"))
+
+
+def merged_by_name(spellings: dict[str, list[Found]]) -> dict[str, Found]:
+    return {name: found for name, parts in spellings.items() if (found := merged(parts))}
 
 
 def by_name(names: pl.Series, rows: Indexes, nodes: Nodes) -> dict[str, Found]:
