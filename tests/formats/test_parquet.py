@@ -123,3 +123,9 @@ def test_spark_timestamps_neither_wrap_nor_lose_nanoseconds(records):
     result = records(as_parquet(table, use_deprecated_int96_timestamps=True))
 
     assert (result.values, result.faults) == ([(far, datetime(1970, 1, 1)), (None, None)], [(2, "conversion")])
+
+
+def test_the_end_of_a_day_is_no_null(records):
+    result = records(as_parquet(pa.table({"at": pa.array([None, 86_400 * 10**6], pa.time64("us"))})))
+
+    assert (result.values, result.faults) == ([(None,)], [(2, "conversion")])

@@ -82,3 +82,29 @@ def test_no_rows():
 def test_other_results_are_refused(result, message):
     with pytest.raises(AirflowFailException, match=message):
         read(lambda: result)
+
+
+@pytest.mark.parametrize("make", [pa.table, pl.DataFrame])
+@pytest.mark.parametrize("type_", [pa.timestamp("us"), pa.timestamp("ms", "UTC"), pa.date32()])
+def test_infinity_is_a_reject(make, type_, tmp_path):
+    table = pa.table({"at": pa.array([0, 2 ** (type_.bit_width - 1) - 1], type_)})
+    output = read(lambda: make(table), rejects={"path": str(tmp_path)})
+    assert [at.year for (at,) in rows(output)] == [1970]
+    assert [(row["line"], row["code"]) for row in reasons_in(tmp_path)] == [("2", "conversion")]
+
+
+def test_the_end_of_a_day_is_no_null(tmp_path):
+    output = read(
+        lambda: pa.table({"at": pa.array([0, 86_400 * 10**6], pa.time64("us"))}), rejects={"path": str(tmp_path)}
+    )
+    assert (output["rows"], output["rejected"]) == (1, 1)
+
+
+@pytest.mark.parametrize("make", [pa.table, pl.DataFrame])
+def test_maps_and_what_lies_in_lists(make):
+    tags = pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int64()))
+    days = pa.array([[0], [2**31 - 1]], pa.list_(pa.date32()))
+    assert rows(read(lambda: make({"tags": tags, "days": days}))) == [
+        ('[{"key":"a","value":1}]', '["1970-01-01"]'),
+        (None, '["2147483647 days from 1970"]'),
+    ]

@@ -10,20 +10,15 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as parquet
 
+from loadbay.formats.arrow_columns import from_arrow
 from loadbay.formats.reading import Reading
 from loadbay.formats.typed_files import chosen_columns, fault_frame
 from loadbay.options.errors import DataError
 from loadbay.options.formats.parquet import Parquet
-from loadbay.options.types import MAX_PRECISION, Type
 from loadbay.records.batch import BATCH_ROWS, NO_REJECTS, Batch, numbered
 from loadbay.records.codes import Code
-from loadbay.records.convert import convert_values
-from loadbay.records.render import as_text, only
 
 _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
-_DAYS = (-719_162, 2_932_896)
-"""The first and the last day of the years 1 to 9999, counted from 1970."""
-_PER_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 def read(path: Path, options: Parquet, reading: Reading) -> Iterator[Batch]:
@@ -84,41 +79,12 @@ def _chosen(schema: Any, reading: Reading) -> list[str]:
 def _batch(records: Any, done: int) -> Batch:
     numbers, columns, faults = numbered(done + 1, records.num_rows), [], [NO_REJECTS]
     for field, stored in zip(records.schema, records.columns, strict=True):
-        values = pl.Series(field.name, stored.cast(_usual(field.type, field.name)))
-        if field.type == pa.uuid():
-            values = convert_values(as_text(values), Type("uuid"))
-        elif values.dtype in (pl.Date, pl.Datetime):
-            # Databases export `infinity` as the largest number, which cannot even be printed.
-            unit = getattr(values.dtype, "time_unit", "day")
-            is_far = ~(values.to_physical().cast(pl.Int64) // _PER_DAY[unit]).is_between(*_DAYS).fill_null(True)
-            faults.append(fault_frame(field.name, numbers, is_far, Code.CONVERSION, "the year is not within 1 to 9999"))
-            values = only(values, ~is_far)
+        values, is_lost = from_arrow(field.name, stored)
+        why = "the time is not within a day" if values.dtype == pl.Time else "the year is not within 1 to 9999"
+        faults.append(fault_frame(field.name, numbers, is_lost, Code.CONVERSION, why))
         columns.append(values)
     plain: dict[str, pl.Series | bool] = {f.name: True for f in records.schema if pa.types.is_decimal(f.type)}
     return Batch(pl.DataFrame(columns), numbers, faults=pl.concat(faults), plain=plain)
-
-
-def _usual(type_: Any, name: str) -> Any:
-    """The type that holds the same values and that the converter knows."""
-    is_a = pa.types
-    if isinstance(type_, pa.BaseExtensionType):
-        return _usual(type_.storage_type, name)
-    if is_a.is_dictionary(type_):
-        return _usual(type_.value_type, name)
-    if is_a.is_map(type_):
-        return pa.list_(_usual(pa.struct([type_.key_field, type_.item_field]), name))
-    if is_a.is_struct(type_):
-        return pa.struct([(field.name, _usual(field.type, name)) for field in type_])
-    if is_a.is_union(type_) or is_a.is_interval(type_):
-        raise DataError(f"The column {name!r} holds {type_}, which cannot be read. Leave it out in a schema.")
-    if is_a.is_nested(type_):
-        return pa.large_list(_usual(type_.value_type, name))
-    if is_a.is_decimal(type_):
-        fits = 0 <= type_.scale <= type_.precision <= MAX_PRECISION
-        return pa.decimal128(type_.precision, type_.scale) if fits else pa.string()
-    if is_a.is_timestamp(type_) and type_.tz:
-        return pa.timestamp(type_.unit, "UTC")
-    return pa.date32() if is_a.is_date64(type_) else type_
 
 
 def _lost_nanoseconds(batch: Batch, finer: Any) -> pl.DataFrame:

@@ -3,6 +3,9 @@
 import polars as pl
 
 _FORMATS: dict[type, str] = {pl.Date: "%Y-%m-%d", pl.Time: "%H:%M:%S%.f", pl.Datetime: "%Y-%m-%d %H:%M:%S%.f"}
+_DAYS = (-719_162, 2_932_896)
+"""The first and the last day of the years 1 to 9999, counted from 1970."""
+_PER_DAY = {"days": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -10,6 +13,9 @@ def as_text(values: pl.Series) -> pl.Series:
     dtype = values.dtype
     if dtype == pl.String:
         return values
+    if dtype in (pl.Date, pl.Datetime) and (far := is_far(values)).any():
+        counted = values.to_physical().cast(pl.String) + f" {_unit(values)} from 1970"
+        return counted.zip_with(far, as_text(only(values, ~far)))
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return values.dt.convert_time_zone("UTC").dt.to_string(_FORMATS[pl.Datetime] + "+00:00")
     if dtype.base_type() in _FORMATS:
@@ -24,6 +30,12 @@ def as_text(values: pl.Series) -> pl.Series:
     return values.cast(pl.String)
 
 
+def is_far(dates: pl.Series) -> pl.Series:
+    """Outside the years 1 to 9999. Databases export `infinity` as the largest number, which polars cannot print."""
+    days = dates.to_physical().cast(pl.Int64) // _PER_DAY[_unit(dates)]
+    return ~days.is_between(*_DAYS).fill_null(True)
+
+
 def json_lines(frame: pl.DataFrame) -> pl.Series:
     """Each row as a line of JSON, in bytes. Decimals are strings, so that no reader rounds them."""
     return (_json_objects(frame) + "\n").cast(pl.Binary)
@@ -34,15 +46,26 @@ def only(values: pl.Series, mask: pl.Series) -> pl.Series:
     return values if mask.all(ignore_nulls=False) else values.zip_with(mask.fill_null(False), values.clear(1))
 
 
+def _unit(dates: pl.Series) -> str:
+    return getattr(dates.dtype, "time_unit", "days")
+
+
 def _json_objects(frame: pl.DataFrame) -> pl.Series:
-    safe = pl.DataFrame([_for_json(column) for column in frame])
+    safe = _each_for_json(frame)
     return safe.to_struct().struct.json_encode()
+
+
+def _each_for_json(frame: pl.DataFrame) -> pl.DataFrame:
+    # Polars takes a name such as `^a$` for a pattern, so the values are worked on without theirs.
+    return pl.DataFrame([_for_json(column.alias("")).alias(column.name) for column in frame])
 
 
 def _for_json(values: pl.Series) -> pl.Series:
     dtype = values.dtype
+    if dtype == pl.Map:
+        return _for_json(values.map.entries())
     if isinstance(dtype, pl.Struct) and dtype.fields:
-        fields = pl.DataFrame([_for_json(column) for column in values.struct.unnest()])
+        fields = _each_for_json(values.struct.unnest())
         return only(fields.to_struct(values.name), values.is_not_null())
     if isinstance(dtype, pl.List | pl.Array):
         items = values.cast(pl.List(dtype.inner))

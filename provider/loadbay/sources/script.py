@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from loadbay.formats.arrow_columns import from_arrow
 from loadbay.formats.reading import Reading
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.types import Type
 from loadbay.records.batch import BATCH_ROWS, Batch, numbered
 from loadbay.records.convert import type_of
-from loadbay.records.render import as_text
+from loadbay.records.render import as_text, is_far
 from loadbay.sources.base import Source
 from loadbay.sources.values import Types, column, framed, settled, widen
 
@@ -79,14 +80,20 @@ def _unboxed(value: Any) -> Any:
 def _from_arrow(name: str, values: Any) -> _Column:
     if pa.types.is_decimal256(values.type):
         return pl.Series(name, values.cast(pa.string())), Type("decimal")
-    return _from_polars(pl.Series(name, values))
+    series, is_lost = from_arrow(name, values)
+    if is_lost.any():
+        # As text, they reach the converter, which rejects them.
+        text = pl.Series(values.cast(pa.string()) if series.dtype == pl.Time else values)
+        return as_text(text).alias(name), type_of(series.dtype)
+    return (series, Type("uuid")) if values.type == pa.uuid() else _from_polars(series)
 
 
 def _from_polars(values: pl.Series) -> _Column:
     if values.dtype == pl.Object:
         return column(values.name, values.to_list())
     type_ = None if values.dtype == pl.Null else type_of(values.dtype)
-    return as_text(values) if values.dtype.is_nested() else values, type_
+    is_text = values.dtype.is_nested() or (values.dtype in (pl.Date, pl.Datetime) and is_far(values).any())
+    return as_text(values) if is_text else values, type_
 
 
 def _check_names(names: list[str]) -> None:
