@@ -97,7 +97,8 @@ class JsonNodes(Nodes):
 
         def locate() -> Indexes:
             first = (outer()[owners] if outer else 1) - line_ends_before(data, offsets)
-            return line_ends_before(data, starts) + first.take(owner)
+            lines: Indexes = first[owner] + line_ends_before(data, starts)
+            return lines
 
         return keys, owners[owner], _Values.cut(data, starts, at[before + 1], locate)
 
