@@ -29,7 +29,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     try:
         app()
-    except LoadbayError as error:
+    except (LoadbayError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, OptionError) else 1)
     finally:

@@ -33,7 +33,8 @@ def definition(
         if not feed and not Path(path).is_dir():
             options["settle_seconds"] = 0
     if rejects:
-        options["rejects"] = (options.get("rejects") or {}) | {"path": rejects, "conn_id": "local"}
+        given = options.get("rejects")
+        options["rejects"] = (given if isinstance(given, dict) else {}) | {"path": rejects, "conn_id": "local"}
     if file_format:
         options["file_format"] = _json(file_format, "--format") if file_format.lstrip().startswith("{") else file_format
     if str(others.get("schema")).lstrip().startswith(("[", "{")):

@@ -64,6 +64,9 @@ def _ledger(to: str | None, table: str | None, file: Path | None) -> Iterator[tu
     feed = Feed.from_file(file) if file else None
     if not (to := to or (feed.destination_conn_id if feed else None)):
         raise OptionError("Give --to, or a feed file with --feed.")
+    file_name = to.partition(":///")[2] if to.startswith(("sqlite:", "duckdb:")) else None
+    if file_name and not Path(file_name).exists():
+        raise OptionError(f"{file_name} does not exist.")
     with closing(open_destination(to, AirflowConnections())) as db:
         tables = [table] if table else feed.tables.values() if feed else []
         target = ",".join(db.describe(name).name for name in tables) or None

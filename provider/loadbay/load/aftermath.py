@@ -67,7 +67,8 @@ class Aftermath:
             with session.db.transaction():
                 for entry in session.history.last(picked.name, SETTLED):
                     entry.file_size, entry.modified = picked.file.size, stamp
-                    session.ledger.save(entry, "file_size", "modified")
+                    entry.note(members=session.feed.members)
+                    session.ledger.save(entry, "file_size", "modified", "detail")
 
     def mark_announced(self) -> None:
         if self.unannounced:

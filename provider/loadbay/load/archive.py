@@ -69,6 +69,14 @@ class Archiver:
             raise FileChanged(f"Another run is working on {picked.name}.") from None
         return replace(picked, file=location.stat(path) or replace(picked.file, path=path))
 
+    def set_aside(self, picked: Picked) -> None:
+        """Move a failed file out of the processing folder. No listing looks into a hidden one."""
+        errand = replace(self.errand(picked, "failed"), side_files=[])
+        if errand.to is None:
+            errand.to_conn_id = errand.conn_id
+            errand.to = self._free_name(join(self.options.processing or "", f".failed/{picked.name}"), errand)
+        self.finish(errand)
+
     def errand(self, picked: Picked, status: str, sequence: int = 0) -> Errand:
         options = self.options
         errand = Errand(

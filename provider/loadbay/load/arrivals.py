@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from loadbay.files.location import FileInfo
 from loadbay.load import plan, replay
 from loadbay.load.ledger import Entry
 from loadbay.load.result import Result
@@ -23,10 +24,12 @@ class Arrivals:
         self.session, self.feed, self.intake, self.result = session, session.feed, session.intake, result
         self.stored = None if self.feed.records is None else Stored(self.feed.records, self.intake)
         self.replays: dict[Picked, Entry] = {}
+        self._waiting: set[str] = set()
 
     def pick(self) -> list[Picked]:
         session, feed = self.session, self.feed
         if self.stored:
+            _check_names((part.name, part.path) for part in self.stored.parts)
             return self.stored.pick()
         if feed.replay:
             entries = replay.entries_to_replay(session.history, feed, session.run, is_empty=session.tables_are_empty())
@@ -35,7 +38,7 @@ class Arrivals:
 
     def cleared(self, files: list[Picked]) -> list[Picked]:
         """Clearing a task tries its failed files again, also those that have gone to the failed folder."""
-        run, names = self.session.run, {picked.name for picked in files}
+        run, names = self.session.run, {picked.name for picked in files} | self._waiting
         failed = [e for e in self.session.history.failed if e.run == run.key and e.attempt < run.attempt]
         found = (replay.find(entry, self.feed, self.intake.locations) for entry in failed if entry.path not in names)
         return [picked for picked in found if picked]
@@ -74,7 +77,26 @@ class Arrivals:
         self.result.files += [FileReport(p.name, "waiting", f"It {p.waits_for}.") for p in listing.files if p.waits_for]
         if not listing.ready and not leftovers:
             self.result.notes.append(f"found {listing.describe()}")
-        return leftovers + listing.ready
+        self._waiting = {picked.name for picked in listing.files if picked.waits_for}
+        if self._waiting and self.feed.replace_with == "all":
+            return []
+        if self.feed.mode != "append":
+            _check_names((picked.name, picked.file.path) for picked in listing.ready)
+        names = {picked.name for picked in listing.ready}
+        leftovers = [left for left in leftovers if not (left.name in names and self._makes_way(left))]
+        # One snapshot cannot hold a name twice, so the newer file is the next run's.
+        taken = names & {left.name for left in leftovers if self.feed.mode == "replace"}
+        self.result.files += [FileReport(name, "waiting", "An earlier version comes first.") for name in sorted(taken)]
+        return leftovers + [picked for picked in listing.ready if picked.name not in taken]
+
+    def _makes_way(self, leftover: Picked) -> bool:
+        """A failed file leaves the processing folder when its name comes again."""
+        last = self.session.history.last(leftover.name, ("failed", "dismissed"))
+        errand = last[0].details.get("errand") if last else None
+        has_failed = errand is not None and leftover.file.is_same(FileInfo(**errand["file"]))
+        if has_failed and not self.feed.dry_run:
+            self.session.archiver.set_aside(leftover)
+        return has_failed
 
     def _find_again(self, entry: Entry) -> Picked | None:
         if picked := replay.find(entry, self.feed, self.intake.locations):
@@ -84,3 +106,14 @@ class Arrivals:
         else:
             self.result.files.append(FileReport(entry.path, "failed", f"It {_NOT_FOUND}"))
         return picked
+
+
+def _check_names(files: Iterable[tuple[str, str]]) -> None:
+    """The ledger knows a file by its name."""
+    paths: dict[str, str] = {}
+    for name, path in files:
+        if paths.setdefault(name, path) != path:
+            raise OptionError(
+                f"Two files are named {name}. Give their common folder as path and set recursive, "
+                "or name the folder in file_pattern, as in '*/*.csv'."
+            )

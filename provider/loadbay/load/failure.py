@@ -12,13 +12,13 @@ from loadbay.read.report import FileReport
 
 
 def record_failure(
-    session: Session, received: dict[Picked, Path | None], culprit: FileReport | None, message: str
+    session: Session, received: dict[Picked, Path | None], culprit: FileReport | None, error: Exception
 ) -> list[tuple[FileReport, Entry]]:
     """Without a culprit, the unit is at fault as a whole."""
     for picked in received:
         session.intake.check_unchanged(picked)
     session.ledger.ensure()
-    recorded = []
+    recorded, message = [], str(error)
     for picked, path in received.items():
         if culprit is None:
             report, is_blameless = FileReport(picked.name, "failed", message), False
@@ -33,6 +33,7 @@ def record_failure(
         recorded.append((report, _entry(session, picked, path, report, is_blameless)))
     with session.db.transaction():
         for _, entry in recorded:
+            entry.note(is_short=isinstance(error, plan.TooFewRows))
             session.ledger.add(entry)
     for _, entry in recorded:
         session.history.add(entry)

@@ -33,7 +33,12 @@ class History:
     def add(self, entry: Entry) -> None:
         self.every.append(entry)
         if entry.status == "reset":
+            # A rebuild does not bring back what was given up or replaced, so those files stay known.
+            start = max((e.sequence for e in self.every if e.details.get("clears")), default=0)
+            kept = [e for entries in self._by_path.values() for e in entries if _is_over(e, start)]
             self._clear()
+            for old in kept:
+                self._by_path[old.path].append(old)
             return
         self.live.append(entry)
         self._by_path[entry.path].append(entry)
@@ -74,3 +79,7 @@ class History:
         """The mark that an incremental read last committed, or None."""
         marks = (entry.details.get("cursor") for entry in reversed(self.live) if entry.status == "loaded")
         return next((mark["after"] for mark in marks if mark and mark["name"] == name), None)
+
+
+def _is_over(entry: Entry, snapshot_start: int) -> bool:
+    return entry.status in ("dismissed", "superseded") or (entry.status in SETTLED and entry.sequence < snapshot_start)

@@ -1,6 +1,8 @@
 """Knows a full resend by its opening records. Appending one would double the rows that loaded the first time."""
 
 import hashlib
+from collections.abc import Iterator
+from itertools import islice
 
 import polars as pl
 
@@ -19,21 +21,28 @@ class Opening:
         """With no history, it only remembers."""
         earlier = history.with_rejects if history else []
         self._earlier = [entry for entry in earlier if entry.sha256 != document.sha256]
-        self._room = _SEARCHED if self._earlier else _KEPT
-        self._marks: dict[tuple[str, int], str] = {}
+        self._first: dict[tuple[str, int], Batch] = {}
 
     def see(self, batch: Batch) -> None:
-        if count := min(self._room - len(self._marks), len(batch.numbers)):
-            for number, raw in zip(batch.numbers[:count], batch.raw_at(pl.int_range(count, eager=True)), strict=True):
-                if raw:
-                    self._marks[batch.table, number] = hashlib.sha256(raw.strip()).hexdigest()[:12]
+        """A second pass shows the same batches again, and replaces them."""
+        if len(batch.numbers):
+            place = batch.table, batch.numbers[0]
+            if place in self._first or sum(len(seen.numbers) for seen in self._first.values()) < _SEARCHED:
+                self._first[place] = batch
 
     def marks(self, refused: set[tuple[str, int]]) -> list[str]:
         """Of the records that loaded."""
-        return [mark for place, mark in self._marks.items() if place not in refused][:_KEPT]
+        return list(islice((mark for place, mark in self._marks() if place not in refused), _KEPT))
+
+    def _marks(self) -> Iterator[tuple[tuple[str, int], str]]:
+        for batch in self._first.values():
+            numbers = batch.numbers.head(_SEARCHED)
+            for number, raw in zip(numbers, batch.raw_at(pl.int_range(len(numbers), eager=True)), strict=True):
+                if raw:
+                    yield (batch.table, number), hashlib.sha256(raw.strip()).hexdigest()[:12]
 
     def check(self) -> None:
-        present = set(self._marks.values())
+        present = {mark for _, mark in self._marks()} if self._earlier else set()
         for entry in reversed(self._earlier):
             marks = entry.details.get("opening", [])
             if marks and sum(mark in present for mark in marks) * 2 > len(marks):

@@ -38,6 +38,10 @@ class Step:
     clears: bool = False
 
 
+class TooFewRows(DataError):
+    """A replace would shrink the table."""
+
+
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
@@ -56,7 +60,8 @@ def known_status(picked: Picked, history: History, feed: Feed | None, run: Run, 
     entry, file = last[0], picked.file
     is_same = bool(file.stamp) and (entry.file_size, entry.modified) == (file.size, file.stamp)
     if entry.status in SETTLED:
-        return "skipped" if is_same else None
+        wants_others = feed is not None and entry.member and entry.details.get("members") != feed.members
+        return "skipped" if is_same and not wants_others else None
     if not is_same and entry.sha256 != (sha256 or None):
         return None
     if entry.status == "dismissed":
@@ -85,9 +90,30 @@ def blocker(history: History, feed: Feed) -> Entry | None:
         failure
         for failure in history.failed
         if failure.file_date and not failure.details.get("is_late")
-        if not any(e.file_date == failure.file_date and e.sequence > failure.sequence for e in history.loads)
+        for first in [next(e for e in history.of(failure.path) if (e.status, e.sha256) == ("failed", failure.sha256))]
+        if not any(e.file_date == failure.file_date and e.sequence > first.sequence for e in history.loads)
     ]
     return min(waiting, key=lambda entry: entry.file_date, default=None)
+
+
+def missing_part(unit: list[Picked], history: History) -> Entry | None:
+    """The failed file for which the good parts of this snapshot wait, if it has not come again."""
+    names, parts = {picked.name for picked in unit}, set(map(part_name, unit))
+    waits = {e.sequence for e in history.failed if e.path in names and e.details.get("is_blameless")}
+    culprits = [e for e in history.failed if e.sequence in waits and not e.details.get("is_blameless")]
+    # A part that was too small on its own is no less a part.
+    culprits += [e for e in history.failed if e.details.get("is_short") and "" < e.file_date == date_of(unit[0])]
+    return next((entry for entry in culprits if entry.details["part"] not in parts), None)
+
+
+def outdated(unit: list[Picked], feed: Feed) -> list[Picked]:
+    """The files that a newer one stands in for: in a snapshot, the earlier versions of a part."""
+
+    def part(picked: Picked) -> str:
+        return "" if feed.replace_with == "newest" and not picked.date else part_name(picked)
+
+    newest = {part(picked): picked for picked in sorted(unit, key=lambda p: (p.file.modified or 0, p.name))}
+    return [picked for picked in unit if picked is not newest[part(picked)]]
 
 
 def is_late(item: Picked | Document, history: History, feed: Feed) -> bool:
@@ -175,16 +201,22 @@ def _snapshot(files: dict[str, tuple[Picked, list[Document]]], new: list[str], h
 
     date = date_of(files[new[0]][0])
     if date:
+        old = {picked.name for picked in outdated([picked for picked, _ in files.values()], feed)}
+        earlier = [
+            (document, "superseded", "A newer version has come.") for document in documents(sorted(old & set(new)))
+        ]
+        new = [name for name in new if name not in old]
         parts = {e.details.get("part", e.path): e.path for e in current_snapshot(history) if e.file_date == date}
         sent = {part_name(files[name][0]) for name in new}
-        if parts and not sent & set(parts):
-            return Step(documents(new))
+        if not new or (parts and not sent & set(parts)):
+            held = {e.sha256: e.path for e in current_snapshot(history) if e.records_read}
+            return _without_copies(documents(new), held, Step(record=earlier))
         kept = [path for part, path in parts.items() if part not in sent]
         if gone := [path for path in kept if path not in files]:
             raise DataError(
                 f"It corrects one part of a snapshot, whose part {gone[0]} is no longer here. Send all parts."
             )
-        return Step(documents(new + kept), clears=True)
+        return _without_copies(documents(new + kept), {}, Step(record=earlier, clears=True))
     if feed.replace_with == "all":
         return Step(documents(list(files)), clears=True)
     if len(new) > 1 and feed.replace_with is None:
@@ -195,6 +227,16 @@ def _snapshot(files: dict[str, tuple[Picked, list[Document]]], new: list[str], h
     newest = max(files if feed.replace_with else new, key=lambda name: (files[name][0].file.modified or 0, name))
     older = [(document, "superseded", f"{newest} is newer.") for document in documents([n for n in new if n != newest])]
     return Step(documents([newest] if newest in new else []), older, clears=newest in new)
+
+
+def _without_copies(documents: list[Document], held: dict[str, str], step: Step) -> Step:
+    """The same bytes under another name are not another part. `held` has names by hash."""
+    for document in documents:
+        if (first := held.setdefault(document.sha256, document.name)) == document.name:
+            step.load.append(document)
+        else:
+            step.record.append((document, "duplicate", f"It has the same content as {first}."))
+    return step
 
 
 def part_name(picked: Picked) -> str:

@@ -3,13 +3,16 @@
 from dataclasses import replace
 from datetime import datetime
 
+from loadbay.files.location import FileInfo, join
 from loadbay.load.archive import Errand
-from loadbay.load.history import History
+from loadbay.load.history import SETTLED, History
 from loadbay.load.ledger import Entry
 from loadbay.load.plan import Run, current_snapshot
 from loadbay.options.errors import OptionError
 from loadbay.options.feed import Feed
 from loadbay.read.connections import Locations
+from loadbay.read.document import Document
+from loadbay.read.pattern import side_file
 from loadbay.read.pick import Picked
 
 ALL = "all"
@@ -52,14 +55,26 @@ def find(entry: Entry, feed: Feed, locations: Locations) -> Picked | None:
         return None
     errand = Errand.from_dict(entry.details["errand"])
     backup_conn_id = feed.archive.backup.conn_id if feed.archive.backup else None
-    places = ((errand.to, errand.to_conn_id), (errand.backup, backup_conn_id), (errand.file.path, errand.conn_id))
+    places = [(errand.to, errand.to_conn_id), (errand.backup, backup_conn_id), (errand.file.path, errand.conn_id)]
+    if feed.archive.completed and entry.status in SETTLED:
+        places.append((join(feed.archive.completed, entry.path), feed.archive.conn_id))
     for path, conn_id in places:
         if path and (file := locations.at(path, conn_id).stat(path)):
             date = datetime.fromisoformat(entry.file_date) if entry.file_date else None
-            picked = Picked(entry.path, file, date, entry.details.get("checksum"), conn_id=conn_id)
+            picked = Picked(entry.path, file, date, entry.details.get("checksum"), conn_id=conn_id, replays=entry.id)
+            if feed.checksum_file and entry.status not in SETTLED:
+                beside = side_file(feed.checksum_file, path)
+                picked = replace(picked, checksum_file=locations.at(path, conn_id).stat(beside) or FileInfo(beside))
             # A failed file moves on to the archive; a loaded one is already where it belongs.
             return replace(picked, stays=entry.status == "loaded")
     return None
+
+
+def as_loaded(documents: list[Document], entry: Entry, history: History) -> list[Document]:
+    """Those that an entry's transaction loaded. The file may since have been overwritten."""
+    file = (entry.feed, entry.path, entry.sequence, "loaded")
+    loaded = {(e.member, e.sha256) for e in history.every if (e.feed, e.path, e.sequence, e.status) == file}
+    return [document for document in documents if not loaded or (document.member, document.sha256) in loaded]
 
 
 def _last_of(name: str, entries: list[Entry]) -> Entry:
@@ -78,4 +93,5 @@ def _one_for_each_file(entries: list[Entry]) -> list[Entry]:
     """Archives have an entry for each member, and a replayed file has one for each time."""
     replayed = {entry.details.get("replays") for entry in entries}
     files = {(entry.path, entry.sequence): entry for entry in reversed(entries)}
-    return [entry for entry in reversed(files.values()) if entry.id not in replayed]
+    versions = {(entry.label, entry.sha256): entry for entry in reversed(files.values()) if entry.id not in replayed}
+    return sorted(versions.values(), key=lambda entry: entry.sequence)

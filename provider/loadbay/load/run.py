@@ -63,6 +63,8 @@ class _Loader:
         self.result = Result(self.feed.name, session.tables.target, self.feed.mode, self.feed.dry_run)
         self.arrivals, self.aftermath = Arrivals(session, self.result), Aftermath(session)
         self._reported: set[str] = set()
+        self._unsteady: str | None = None
+        """A file that changed or went to another run, and that later ones must not overtake."""
 
     def run(self) -> None:
         self._check_tables()
@@ -74,6 +76,8 @@ class _Loader:
             blocker = None if self.feed.replay else plan.blocker(self.session.history, self.feed)
             if blocker and plan.date_of(unit[0]) > blocker.file_date and not self.arrivals.known(unit[0]):
                 self._report(unit[0], "held", f"It waits for a file with the date of {blocker.path}, which failed.")
+            elif self._unsteady and not all(map(self.arrivals.known, unit)):
+                self._report(unit[0], "held", f"It waits for {self._unsteady}, which comes first.")
             else:
                 self._take(unit, chain.from_iterable(islice(units, at + 1, None)))
         self._report_blocker()
@@ -85,6 +89,10 @@ class _Loader:
             return
         if tables.missing:
             tables.refresh()  # Another run may have created it just before we read the ledger.
+        if self.feed.replay == [replay.ALL] and all(entry.feed != self.feed.name for entry in session.history.every):
+            raise OptionError(
+                f"The ledger has nothing for the feed {self.feed.name}. Give the feed's file with --feed."
+            )
         if self.feed.replay == [replay.ALL] and session.tables_are_empty():
             session.reset()
         elif tables.missing and not session.staging:
@@ -98,6 +106,15 @@ class _Loader:
         known = {picked: self.arrivals.known(picked) for picked in unit}
         is_snapshot = bool(unit[0].date or self.feed.replace_with) and not all(known.values())
         needed = [picked for picked in unit if not known[picked] or (is_snapshot and known[picked] != "dismissed")]
+        history = self.session.history
+        for picked in plan.outdated(unit, self.feed):
+            if picked in needed and any(entry.path == picked.name for entry in history.failed):
+                needed.remove(picked)
+                known[picked] = "failed_earlier"
+        if needed and not self.feed.replay and (missing := plan.missing_part(unit, history)):
+            for picked in needed:
+                self._report(picked, "held", f"It is one snapshot with {missing.path}. Send that again, or dismiss it.")
+            return
         for picked in unit:
             if picked not in needed:
                 self._pass_over(picked, known[picked] or "")
@@ -105,17 +122,22 @@ class _Loader:
             if needed:
                 self._receive(needed, cache(lambda: list(later)))
         except FileChanged as change:
+            if self.feed.mode in ("upsert", "replace") and not self.feed.version_field:
+                self._unsteady = needed[0].name
             for picked in needed:
                 self._report(picked, "waiting", str(change))
 
     def _receive(self, unit: list[Picked], later: Callable[[], list[Picked]]) -> None:
         session, arrivals = self.session, self.arrivals
         session.progress.start(", ".join(picked.name for picked in unit))
-        replays = {picked.name: arrivals.replays[picked].id for picked in unit if picked in arrivals.replays}
+        again = {picked.name: arrivals.replays[picked] for picked in unit if picked in arrivals.replays}
+        # A file that never loaded may have been refused because it would double rows.
+        is_safe = self.feed.mode in ("upsert", "replace") or self.feed.allow_duplicates
+        replays = {name: entry.id for name, entry in again.items() if is_safe or entry.status in SETTLED}
         with ExitStack() as stack:
             unit = unit if self.feed.dry_run else [session.archiver.begin(picked) for picked in unit]
             received = {picked: stack.enter_context(arrivals.receive(picked)) for picked in unit}
-            if replays or not self._have_failed_before(received):
+            if again or not self._have_failed_before(received):
                 self._load(Transaction(session, {}, lambda: arrivals.samples(later()), replays), received)
 
     def _load(self, transaction: Transaction, received: dict[Picked, Path | None]) -> None:
@@ -123,11 +145,16 @@ class _Loader:
             with ExitStack() as stack:
                 for picked, path in received.items():
                     transaction.reports = [FileReport(picked.name, "failed")]
-                    transaction.files[picked.name] = picked, stack.enter_context(self.arrivals.open(picked, path))
+                    documents = stack.enter_context(self.arrivals.open(picked, path))
+                    if (entry := self.arrivals.replays.get(picked)) and self.feed.mode != "replace":
+                        documents = replay.as_loaded(documents, entry, self.session.history)
+                        if not documents:
+                            return self._report(picked, "failed", "The version that was loaded has been overwritten.")
+                    transaction.files[picked.name] = picked, documents
                 transaction.commit()
         except (DataError, Refused) as error:
             culprit = next((report for report in transaction.reports if report.status == "failed"), None)
-            for report, entry in record_failure(self.session, received, culprit, str(error)):
+            for report, entry in record_failure(self.session, received, culprit, error):
                 self.result.files.append(report)
                 self.aftermath.finish([entry])
             return

@@ -1,5 +1,6 @@
 """`extra_columns`: values that come from the load, not from the records."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,7 +43,7 @@ class Extras:
             value = self._lookup(name, cells, type_)
         elif isinstance(value, dict) and list(value) == ["value"]:
             value = value["value"]
-        one = pl.Series([value])
+        one = pl.Series([json.dumps(value, default=str) if isinstance(value, dict | list) else value])
         return lambda batch: one.new_from_index(0, len(batch.numbers))
 
     def _lookup(self, name: str, cells: dict[str, str | None], type_: Type | None) -> Any:

@@ -28,7 +28,10 @@ class NamePattern:
         for match in _PLACEHOLDER.finditer(pattern):
             parts += [_glob(pattern[position : match.start()]), self._group(match[1], match[2])]
             position = match.end()
-        self._regex = re.compile("".join(parts) + _glob(pattern[position:]), re.DOTALL)
+        try:
+            self._regex = re.compile("".join(parts) + _glob(pattern[position:]), re.DOTALL)
+        except re.error:
+            raise OptionError("file_pattern names one checksum twice. Write * for the second.") from None
 
     def match(self, relative_path: str) -> NameParts | None:
         match = self._regex.fullmatch(relative_path if self._has_folders else relative_path.rpartition("/")[2])

@@ -37,6 +37,8 @@ class Picked:
     """Its connection, where that is not the source's."""
     stays: bool = False
     """It is read from the archive, and is not moved again."""
+    replays: str = ""
+    """The id of the ledger entry by which it was found."""
 
     @property
     def side_files(self) -> list[FileInfo]:
@@ -133,7 +135,9 @@ class Picker:
         for name, file in found.items():
             if file.path in memos or self._is_side_file(name) or any(fnmatchcase(file.name, glob) for glob in _OURS):
                 continue
-            if name.lower().endswith(_UNFINISHED) and self._wanted(name.rpartition(".")[0]):
+            if (shown := name.encode(errors="replace").decode()) != name and self._wanted(name):
+                picked.append(replace(self.named(shown, file), waits_for="has a name that is not UTF-8"))
+            elif name.lower().endswith(_UNFINISHED) and self._wanted(name.rpartition(".")[0]):
                 picked.append(replace(self.named(name, file), waits_for="is being uploaded"))
             elif self._wanted(name):
                 picked.append(self._complete(self.named(name, file), by_path.get))

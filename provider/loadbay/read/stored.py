@@ -4,6 +4,7 @@ The folder holds a Parquet file for each document and table, and beside it one w
 manifest is written last, so an output either exists whole or not at all.
 """
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -77,7 +78,12 @@ class Stored:
 
     def pick(self) -> list[Picked]:
         dates = {part.name: datetime.fromisoformat(part.date) if part.date else None for part in self.parts}
-        return [Picked(name, FileInfo(self.uri), date) for name, date in dates.items()]
+        return [Picked(name, FileInfo(self.uri, stamp=self._stamp(name)), date) for name, date in dates.items()]
+
+    def _stamp(self, name: str) -> str:
+        """Equal for the same content read in the same way, so that the ledger knows a file that has failed."""
+        parts = [(part.member, part.sha256, part.rows) for part in self.parts if part.name == name]
+        return hashlib.sha256(json.dumps([parts, self.schema]).encode()).hexdigest()
 
     @contextmanager
     def open(self, picked: Picked) -> Iterator[list[Document]]:

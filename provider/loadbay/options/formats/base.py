@@ -83,7 +83,7 @@ def format_model(kind: str) -> type[FileFormat]:
 def parse_format(value: Any) -> FileFormat:
     """Build a format from its kind, or from a dict with a `kind`."""
     values = {"kind": value} if isinstance(value, str) else value
-    if not isinstance(values, dict) or "kind" not in values:
+    if not isinstance(values, dict) or not isinstance(values.get("kind"), str):
         raise OptionError(f"A file format needs a kind. Choose from: {', '.join(FORMATS)}.")
     return format_model(values["kind"]).parse(values)
 
