@@ -44,6 +44,8 @@ def parse(tmp_path, content, schema=None, on_error=None, **options):
         ("a,b\n1,5\nTotal,5\n,\n,\n", {"skip_footer": 1}, [("1", "5")]),
         ("a,b\nD,1\nT,2,3\n", {"keep": "^D"}, [("D", "1")]),
         ("a,b\n1,2\n\ufeffa,b\n3,4\n", {}, [("1", "2"), ("3", "4")]),
+        ('a,b\n1,2\n"a","b"\n', {}, [("1", "2")]),
+        ("a,b\n1,2\n,\n", {}, [("1", "2")]),
         ("a,b\nx^,\0\n", {}, [("x^", "\0")]),
         ("a,b\n\ufeff1,2\n", {}, [("\ufeff1", "2")]),
         ("a,b\né,2\n".encode("utf-16"), {"encoding": "utf-16"}, [("é", "2")]),

@@ -57,7 +57,9 @@ def test_valid_files_read_as_the_strict_reader_reads_them(tmp_path, small_blocks
     while (line := reader.line_num + 1) and (row := next(reader, None)):
         expected.append((line, [value or None for value in row]))
 
-    rows, rejects, _ = ours(write(tmp_path / "a.csv", text), delimiter=delimiter, trim="none")
+    # Where no value has a space, the usual trimming must change nothing, and whole blocks can take the quick way.
+    trim = "none" if " " in text or (delimiter != "\t" and "\t" in text) else "both"
+    rows, rejects, _ = ours(write(tmp_path / "a.csv", text), delimiter=delimiter, trim=trim)
 
     assert (rows, rejects) == (expected, [])
 

@@ -123,6 +123,10 @@ def test_typed_values_follow_the_same_rules_in_any_notation(values, type_, expec
     assert convert(values, type_, **GERMAN) == expected
 
 
+def test_two_halves_of_json_are_not_json():
+    assert convert(["[1", "2]", "3,4", "{}"], "json") == [None, None, None, "{}"]
+
+
 def mutated(rng, text, alphabet):
     characters = list(text)
     for _ in range(rng.choice([0, 0, 1, 2])):
@@ -138,7 +142,9 @@ def attempt(parse, text):
         return None
 
 
-@pytest.mark.parametrize(("type_", "digits", "scale"), [("integer", 19, 0), ("decimal(12,2)", 10, 2), ("decimal(38,9)", 29, 9)])
+@pytest.mark.parametrize(
+    ("type_", "digits", "scale"), [("integer", 19, 0), ("decimal(12,2)", 10, 2), ("decimal(38,9)", 29, 9)]
+)
 def test_numbers_agree_with_python(type_, digits, scale):
     rng = random.Random(digits)
     numbers = (f"{rng.randrange(10 ** rng.randint(1, digits + 1))}.{rng.randrange(10**scale)}" for _ in range(20_000))
@@ -164,12 +170,19 @@ def test_floats_agree_with_python():
     assert convert(texts, "float") == [float(text) for text in texts]
 
 
-@pytest.mark.parametrize("format_", ["%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%d %b %Y %H:%M:%S.%f"])
+@pytest.mark.parametrize(
+    "format_", ["%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%d %b %Y %H:%M:%S.%f"]
+)
 def test_timestamps_agree_with_python(format_):
     rng = random.Random(format_)
-    moments = (datetime.fromordinal(rng.randint(365_000, 3_000_000)).replace(hour=rng.randrange(24)) for _ in range(10_000))
+    moments = (
+        datetime.fromordinal(rng.randint(365_000, 3_000_000)).replace(hour=rng.randrange(24)) for _ in range(10_000)
+    )
     texts = [mutated(rng, moment.strftime(format_), "0123456789") for moment in moments]
-    pairs = [(got, attempt(lambda t: datetime.strptime(t, format_), text), text) for got, text in zip(convert(texts, "timestamp", format_), texts, strict=True)]
+    pairs = [
+        (got, attempt(lambda t: datetime.strptime(t, format_), text), text)
+        for got, text in zip(convert(texts, "timestamp", format_), texts, strict=True)
+    ]
 
     assert [text for got, want, text in pairs if got != want and not (got and re.search(r"\.\d{7}", text))] == []
 
@@ -188,7 +201,9 @@ def test_timestamps_agree_with_python(format_):
     ],
 )
 def test_constraints(tmp_path, field, good, bad, code):
-    result = read(write(tmp_path / "a.csv", f"id,v\n1,{good}\n2,{bad}\n"), tmp_path, schema=["id", {"name": "v"} | field])
+    result = read(
+        write(tmp_path / "a.csv", f"id,v\n1,{good}\n2,{bad}\n"), tmp_path, schema=["id", {"name": "v"} | field]
+    )
 
     assert ([row["id"] for row in result.rows], result.faults) == (["1"], [(3, code)])
 

@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, Self, cast, get_args
 
 Kind = Literal[
     "text", "integer", "decimal", "float", "boolean", "date", "time", "timestamp", "timestamptz",
     "binary", "json", "uuid", "record", "list",
 ]  # fmt: skip
+NUL = r"\x00"
 MAX_PRECISION = 38
 """The most digits that a decimal with a fixed scale holds in a batch. Longer ones travel as text."""
 
@@ -32,6 +34,7 @@ class Type:
     """A regular expression for values, in their plain spelling, that the database would change."""
 
     @classmethod
+    @cache
     def parse(cls, text: str) -> Self:
         """Read `text(20)`, `decimal(12,2)` and the like."""
         match = re.fullmatch(r"([a-z]+)(?:\((\d+)(?:,(\d+))?\))?", text.lower().replace(" ", ""))

@@ -73,6 +73,8 @@ class Batch:
     """By column, its letters in the worksheet."""
     types: dict[str, Type] = field(default_factory=dict)
     """By column, the type of text that is JSON: `list`, `record` or `json`."""
+    may_hold_nul: bool = True
+    """A reader that knows better spares the converter a search of every text for what some databases refuse."""
     shown_digits: int | None = None
     """The plain numbers are floats, of which their source shows this many digits. The rest is noise of arithmetic."""
     filtered: int = 0

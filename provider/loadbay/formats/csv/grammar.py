@@ -71,7 +71,7 @@ class Grammar:
         ends += [f"{self.bare}{literal(self.escape)}{END}"] if self.escape else []
         return f"{before}(?:{'|'.join(ends)})" if ends else r"[^\s\S]"
 
-    def simple(self, width: int, *, padded: bool) -> str:
+    def simple(self, width: int, *, padded: bool, one_line: bool = False) -> str:
         """A record that polars is known to read exactly.
 
         Polars does not say which values were quoted. So either no value needs trimming, or, if `padded`,
@@ -80,16 +80,17 @@ class Grammar:
         quote, escape = literal(self.quote or ""), literal(self.escape or "")
         blank = "" if self.trim == "none" else literal(self.blank)
         stops = literal(f"{self.delimiter}\r\n") + quote + escape
+        inner = quote + escape + literal("\r\n") * one_line
         doubled = f"{quote}{quote}" + (f"|{escape}{quote}" if escape else "")
         if padded:
             bare = f"[^{stops}]*"
-            content = _between(f"(?:[^{quote}{escape}{blank}]|{doubled})", f"(?:[^{quote}{escape}]|{doubled})")
+            content = _between(f"(?:[^{inner}{blank}]|{doubled})", f"(?:[^{inner}]|{doubled})")
         else:
             bare = _between(f"[^{stops}{blank}]", f"[^{stops}]")
-            content = f"(?:[^{quote}{escape}]|{doubled})*"
+            content = f"(?:[^{inner}]|{doubled})*"
         around = self.padding if padded else ""
         field = f"(?:{bare}|{around}{quote}{content}{quote}{around})" if quote else bare
-        return f"{field}(?:{literal(self.delimiter)}{field}){{{width - 1}}}{END}"
+        return f"{field}(?:{literal(self.delimiter)}{field}){{{width - 1}}}" + (r"\r?\n" if one_line else END)
 
     def split(self, record: str) -> list[str | None] | None:
         """One record's values, or None if it is badly quoted. This defines what the quick path must give."""

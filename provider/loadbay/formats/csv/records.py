@@ -8,11 +8,12 @@ import polars as pl
 from loadbay.formats.csv.grammar import Grammar
 from loadbay.formats.reading import Reading
 from loadbay.formats.text import LINE, as_series, split_lines, too_long
-from loadbay.records.batch import numbered
+from loadbay.records.batch import Batch, numbered
 from loadbay.records.convert.patch import whole
 
 _LINE_END = r"\r\n?|\n"
 _LONGEST_TAIL = 100
+Shortcut = Callable[[bytes, int], Batch | None]
 
 
 @dataclass
@@ -31,12 +32,17 @@ class Cutter:
         self.grammar, self.width, self.reading, self.prove = grammar, width, reading, prove
         self._spans_lines = False
 
-    def cut(self, blocks: Iterator[bytes], line: int) -> Iterator[Pieces]:
+    def cut(self, blocks: Iterator[bytes], line: int, shortcut: Shortcut) -> Iterator[Pieces | Batch]:
+        """`shortcut` may take a block whole."""
         rest = b""
         block = next(blocks, None)
         while block is not None:
             data, block = rest + block, next(blocks, None)
             rest = b""
+            if not self._spans_lines and (batch := shortcut(data, line)):
+                line += len(batch.numbers)
+                yield batch
+                continue
             pieces = None if self._spans_lines else self._by_line(data, line)
             if pieces is None:
                 text, rest = self._by_record(data, line, is_last=block is None)

@@ -1,6 +1,6 @@
 """Applies a table's mappings and the error policies to a batch."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,7 @@ import polars as pl
 from loadbay.options.notation import Notation
 from loadbay.options.policies import OnError
 from loadbay.options.schema import Field
-from loadbay.options.types import TEXT, Type
+from loadbay.options.types import NUL, TEXT, Type
 from loadbay.records.batch import Batch, reject_frame
 from loadbay.records.codes import Code
 from loadbay.records.convert.constraints import violations
@@ -17,6 +17,8 @@ from loadbay.records.convert.explain import explain
 from loadbay.records.convert.patch import each, failed, patch
 from loadbay.records.convert.values import convert_values, plain_in
 from loadbay.records.render import as_text, only
+
+_FEW_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Converter:
         """The good rows, typed, with the bad ones moved to `rejects`."""
         adjusted = Counter(batch.adjusted)
         columns = [_Column(batch, mapping, self, adjusted) for mapping in self.mappings]
+        if batch.faults.is_empty() and len(batch.numbers) < _FEW_ROWS:
+            self._convert_together(columns)
         frame = pl.DataFrame([column.convert() for column in columns])
         typed = replace(batch, frame=frame, raw=batch.raw_at, plain={}, adjusted=adjusted)
         found = [faults for column in columns for faults in column.found]
@@ -53,6 +57,19 @@ class Converter:
         rejects = reject_frame(batch.identify(reasons["row"]).hstack(reasons.drop("row")))
         is_good = pl.repeat(True, len(batch.numbers), eager=True).scatter(reasons["row"].unique().sort(), False)
         return replace(typed.filter(is_good), rejects=pl.concat([batch.rejects, rejects]))
+
+    def _convert_together(self, columns: list["_Column"]) -> None:
+        """In a wide or short batch the calls cost more than the values, so columns of one type share them."""
+        alike = defaultdict(list)
+        for column in columns:
+            if column.plain is False and column.source.dtype == pl.String:
+                alike[column.own, column.mapping.field.format].append(column)
+        for (type_, format_), group in alike.items():
+            if len(group) > 1:
+                stacked = pl.concat([column.source for column in group], rechunk=True)
+                values, size = convert_values(stacked, type_, self.notation, format_), len(group[0].source)
+                for at, column in enumerate(group):
+                    column.converted = values.slice(at * size, size)
 
     def inner(self, batch: Batch, fields: list[Field]) -> Batch:
         """Convert the fields inside a record or list."""
@@ -69,14 +86,20 @@ class _Column:
         self.plain = bool(mapping.extra) or batch.plain.get(mapping.source or "", False)
         self.found: list[pl.DataFrame] = []
         self.source = self._source()
+        self.converted: pl.Series | None = None
+        """The source as its own type, where that was done along with other columns."""
+        final, own = mapping.type, mapping.field.declared_type
+        is_final = own == final or (own == Type(final.kind) and not final.precision and final.kind != "float")
+        self.final = (
+            replace(final, altered=None)
+            if final.altered == NUL and not (batch.may_hold_nul or mapping.extra)
+            else final
+        )
+        self.own = self.final if own is None or is_final else own
 
     def convert(self) -> pl.Series:
-        field, final = self.mapping.field, self.mapping.type
-        values = self._without_faults(self.source)
-        own = field.declared_type
-        if own is None or own == final or (own == Type(final.kind) and not final.precision and own.kind != "float"):
-            own = final
-        values = self._typed(values, own, self.plain, field.format)
+        field, own, final = self.mapping.field, self.own, self.final
+        values = self._typed(self._without_faults(self.source), own, self.plain, field.format)
         if field.fields and field.type in ("record", "list"):
             from loadbay.records.convert.nested import convert_nested  # It brings in numpy and pyarrow.
 
@@ -95,10 +118,10 @@ class _Column:
         mapping, batch = self.mapping, self.batch
         if mapping.extra:
             return mapping.extra(batch)
-        if mapping.source is None or mapping.source not in batch.frame:
+        values = None if mapping.source is None else batch.frame.get_column(mapping.source, default=None)
+        if values is None:
             return pl.Series(dtype=pl.String).clear(len(batch.numbers))
-        values = batch.frame[mapping.source]
-        if values.dtype in (pl.Categorical, pl.Enum):
+        if isinstance(values.dtype, pl.Categorical | pl.Enum):
             values = values.cast(pl.String)
         if self.notation.null_values and values.dtype == pl.String:
             values = only(values, ~values.is_in(self.notation.null_values).fill_null(False))
@@ -122,7 +145,9 @@ class _Column:
             )
             return typed.zip_with(plain, own)
         notation = plain_in(self.notation) if plain else self.notation
-        values = convert_values(source, type_, notation, format_)
+        values, self.converted = self.converted, None
+        if values is None:
+            values = convert_values(source, type_, notation, format_)
         if plain and format_ and values.null_count() > source.null_count():
             values = values.zip_with(values.is_not_null(), convert_values(source, type_, notation))
         if plain and self.batch.shown_digits and values.null_count() > source.null_count():

@@ -162,8 +162,17 @@ def _to_json(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
             return False
         return True
 
-    opening = {"record": r"\A\s*\{", "list": r"\A\s*\["}.get(type_.kind, "")
-    return only(text, each(text, is_json, pl.Boolean()) & text.str.contains(opening))
+    def all_are_json(values: pl.Series) -> bool:
+        """As items of one array. Their lengths show that no value has leaned on its neighbour."""
+        try:
+            items = msgspec.json.decode(b"[%b]" % values.str.join(",").cast(pl.Binary)[0], type=list[msgspec.Raw])
+        except (msgspec.DecodeError, RecursionError):
+            return False
+        return list(map(len, items)) == values.str.len_bytes().to_list()
+
+    if opening := {"record": r"\A\s*\{", "list": r"\A\s*\["}.get(type_.kind):
+        text = only(text, text.str.contains(opening))
+    return text if all_are_json(text.drop_nulls()) else only(text, each(text, is_json, pl.Boolean()))
 
 
 _PARSERS: dict[str, Callable[[pl.Series, Type, Notation], pl.Series]] = {
