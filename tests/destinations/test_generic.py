@@ -10,6 +10,7 @@ from loadbay.destinations.generic.errors import translate
 from loadbay.destinations.generic.types import read_type
 from loadbay.options.errors import ServiceError, TransientError
 from loadbay.options.types import Type
+from tests.support.column_values import check_values
 from tests.support.loading import counts
 
 both = pytest.mark.parametrize("db", ["odbc", "alchemy"], indirect=True)
@@ -26,12 +27,7 @@ VALUES = [
 
 @both
 def test_a_value_arrives_exactly_or_not_at_all(bay):
-    for at, (native, good, held, bad) in enumerate(VALUES):
-        bay.db.sql(f"CREATE TABLE t{at} (id integer PRIMARY KEY, v {native}); INSERT INTO t{at} VALUES (0, NULL)")
-        bay.put("a.csv", "id,v\n" + "".join(f"{n},{value}\n" for n, value in enumerate([good, *bad])))
-
-        assert counts(bay.load("upsert", destination_table=f"t{at}")) == (2, 1, 1), native
-        assert bay.rows("v", f"t{at}") == [(held,)], native
+    check_values(bay, "upsert", VALUES)
 
 
 @both

@@ -7,9 +7,11 @@ import pytest
 
 from loadbay import OptionError
 from loadbay.options.errors import ServiceError
+from tests.support.column_values import check_values
 from tests.support.loading import counts
 
 pytestmark = pytest.mark.parametrize("db", ["mariadb"], indirect=True)
+COUNTER = "integer AUTO_INCREMENT PRIMARY KEY"
 VALUES = [
     ("varchar(9)", "NULL", "NULL", []),
     ("varchar(9)", '"\\N\0\\"""', '\\N\0\\"', []),
@@ -43,25 +45,14 @@ def no_load_data(db):
     db.sql("SET GLOBAL local_infile = 1")
 
 
-def check_values(bay, mode):
-    for at, (native, good, held, bad) in enumerate(VALUES):
-        bay.db.sql(f"CREATE TABLE t{at} (id integer AUTO_INCREMENT PRIMARY KEY, v {native})")
-        if mode == "upsert":
-            bay.db.sql(f"INSERT INTO t{at} VALUES (1, NULL); UPDATE t{at} SET id = 0")
-        bay.put("a.csv", "id,v\n" + "".join(f"{n},{value}\n" for n, value in enumerate([good, *bad])))
-
-        assert counts(bay.load(mode, destination_table=f"t{at}")) == (len(bad) + 1, 1, len(bad)), native
-        assert bay.rows(table=f"t{at}") == [(0, held)], native
-
-
 @pytest.mark.parametrize("mode", ["append", "upsert"])
 def test_a_value_arrives_exactly_or_not_at_all(bay, mode):
-    check_values(bay, mode)
+    check_values(bay, mode, VALUES, COUNTER)
 
 
 @pytest.mark.usefixtures("no_load_data")
 def test_the_same_on_a_server_that_forbids_load_data(bay):
-    check_values(bay, "append")
+    check_values(bay, "append", VALUES, COUNTER)
 
 
 def test_a_table_that_cannot_roll_back_is_refused(bay):

@@ -5,6 +5,7 @@ from uuid import UUID
 
 import pytest
 
+from tests.support.column_values import check_values
 from tests.support.loading import counts, reasons_in
 
 pytestmark = pytest.mark.parametrize("db", ["postgres"], indirect=True)
@@ -32,14 +33,7 @@ VALUES = [
 @pytest.mark.parametrize("mode", ["append", "upsert"])
 def test_a_value_arrives_exactly_or_not_at_all(bay, mode):
     bay.db.sql(TYPES)
-    for at, (native, good, held, bad) in enumerate(VALUES):
-        bay.db.sql(f"CREATE TABLE t{at} (id integer PRIMARY KEY, v {native})")
-        if mode == "upsert":
-            bay.db.sql(f"INSERT INTO t{at} VALUES (0, NULL)")
-        bay.put("a.csv", "id,v\n" + "".join(f"{n},{value}\n" for n, value in enumerate([good, *bad])))
-
-        assert counts(bay.load(mode, destination_table=f"t{at}")) == (len(bad) + 1, 1, len(bad)), native
-        assert bay.rows("v", f"t{at}") == [(held,)], native
+    check_values(bay, mode, VALUES)
 
 
 @pytest.mark.parametrize("mode", ["append", "upsert"])

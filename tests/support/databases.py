@@ -75,10 +75,11 @@ class Duckdb:
 
     def sql(self, statements):
         with duckdb.connect(self.path, config=SETTINGS) as connection:
-            connection.execute(statements)
+            if (answer := connection.sql(statements)) is None:
+                return None
             # Python's own zones, as the driver's need pytz.
-            zoned = any("TIME ZONE" in str(column[1]) for column in connection.description or ())
-            return pl.DataFrame(connection.to_arrow_table()).rows() if zoned else connection.fetchall()
+            is_zoned = any("TIME ZONE" in str(type_) for type_ in answer.types)
+            return pl.DataFrame(answer.to_arrow_table()).rows() if is_zoned else answer.fetchall()
 
     def has_table(self, name):
         return (name,) in self.sql("SHOW TABLES")

@@ -70,7 +70,7 @@ class Destination(ABC):
     def close(self) -> None: ...
 
     def cancel(self) -> None:  # noqa: B027
-        """Stop the running statement, where the driver can. It is called from a signal handler."""
+        """Stop the running statement, where the driver can. It is called from another thread."""
 
     def marker(self, position: int) -> str:
         """The placeholder of a bound parameter, counted from 1."""

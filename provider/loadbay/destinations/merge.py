@@ -12,9 +12,7 @@ from loadbay.destinations.screens import Screen, screens
 from loadbay.destinations.stage import NUMBER, ROOT, Stage
 from loadbay.options.errors import ServiceError
 from loadbay.records.batch import Reject
-from loadbay.records.codes import Code
-
-_FAMILY = "another record of its family was rejected"
+from loadbay.records.codes import FAMILY_MESSAGE, Code
 
 
 class Merge:
@@ -72,7 +70,7 @@ class Merge:
         roots = list(roots)
         for stage in self.stages:
             for number in stage.take_out(ROOT, roots):
-                self.rejects[stage].setdefault(number, Reject(number, Code.FAMILY, _FAMILY))
+                self.rejects[stage].setdefault(number, Reject(number, Code.FAMILY, FAMILY_MESSAGE))
 
     def _attempt(self, condition: str) -> Refused | None:
         try:

@@ -14,7 +14,7 @@ from loadbay.load.overlap import Opening
 from loadbay.load.tables import Tables
 from loadbay.options.errors import DataError
 from loadbay.read.rejects import check_limits
-from loadbay.read.typed import TypedRead, new_reading
+from loadbay.read.typed import TypedRead
 from loadbay.records.ahead import ahead
 from loadbay.records.batch import Batch, Reject, reject_frame
 
@@ -68,19 +68,7 @@ class Writer:
         self._add_late_rejects()
 
     def _add_late_rejects(self) -> None:
-        """Read the document once more for the raw bytes that they lack."""
-        if not any(self.late.values()):
-            return
-        typed, late = self.typed, {table: reject_frame(found.values()) for table, found in self.late.items()}
-        found = defaultdict(list)
-        for batch in typed.document.batches(new_reading(typed.options, typed.schemas, typed.targets)):
-            if (table := typed.table_of(batch)) in late and table is not None:
-                rows = batch.numbers.is_in(late[table]["number"].implode()).arg_true()
-                found[table].append(batch.identify(rows))
-        joined = {}
-        for table, places in ((table, pl.concat(frames, how="diagonal")) for table, frames in found.items()):
-            joined[table] = reject_frame(late[table].drop(places.columns[1:]).join(places, on="number"))
-        typed.rejects.add_late(joined)
+        self.typed.reject_late({table: reject_frame(found.values()) for table, found in self.late.items()})
 
     def _can_skip_stage(self) -> bool:
         (name, table), *others = self.tables.tables.items()
@@ -133,7 +121,7 @@ class Writer:
             before = sum(map(len, self.late.values()))
             merge = Merge(self.db, group, lambda found, before=before: self.check_limits(before + found))  # type: ignore[misc]
             try:
-                merge.run(self.typed.rejects.roots | set(self.typed.document.upstream.roots))
+                merge.run(self.typed.rejects.roots)
             finally:
                 self.late |= {names[stage]: rejects for stage, rejects in merge.rejects.items() if rejects}
             counts += merge.counts

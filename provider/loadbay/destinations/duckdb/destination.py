@@ -80,10 +80,10 @@ class Duckdb(Destination):
         with self._translated():
             if step.frame is not None:
                 self.connection.register("loadbay_rows", _Stream(step.frame))
-            answer = self.connection.execute(step.sql, step.parameters).fetchone()
+            answer = self.connection.execute(step.sql, step.parameters).fetchall()
             if step.frame is not None:
                 self.connection.unregister("loadbay_rows")
-        return answer[0] if answer and isinstance(answer[0], int) else 0
+        return answer[0][0] if answer and isinstance(answer[0][0], int) else 0
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

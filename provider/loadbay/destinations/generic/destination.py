@@ -55,6 +55,7 @@ class Generic(SideDdl):
         self._open_link, self.link = open_link, open_link()
         self.flavor = flavor = FLAVORS.get(self.link.dialect.name, STANDARD)
         self.commits_ddl, self.insert_sql, self.update_sql = flavor.commits_ddl, flavor.insert, flavor.update
+        self._last_cursor: Any = None
         for sql in flavor.session:
             self.execute(sql)
 
@@ -71,6 +72,7 @@ class Generic(SideDdl):
         with self._translated():
             try:
                 with closing(self.link.connection.cursor()) as cursor:
+                    self._last_cursor = cursor
                     yield cursor
             except self.link.error:
                 if not self._depth:
@@ -256,6 +258,12 @@ class Generic(SideDdl):
     def call(self, procedure: str) -> None:
         parts = split_name(procedure if '"' in procedure else self.unquoted(procedure))
         self.execute(self.flavor.call.format(".".join(self.quote(part) for part in parts if part)))
+
+    def cancel(self) -> None:
+        """ODBC cancels on the cursor, most other drivers on the connection."""
+        for owner in (self._last_cursor, self.link.connection):
+            with suppress(self.link.error, AttributeError):
+                owner.cancel()
 
     def close(self) -> None:
         for link in (self.link, vars(self).get("_aside")):
