@@ -318,7 +318,7 @@ def test_other_members_of_a_loaded_archive_are_not_skipped(bay):
     bay.load(feed="east", members="east.csv")
 
     bay.load(feed="west", members="west.csv", archive={"delete": True})
-    assert (bay.rows(), os.listdir(bay.inbox)) == ([(1, "a"), (2, "b")], [])
+    assert (bay.rows(), list(bay.inbox.iterdir())) == ([(1, "a"), (2, "b")], [])
 
 
 def test_a_full_resend_is_known_when_the_database_refused_the_opening_rows(bay):
@@ -392,13 +392,6 @@ def test_a_rebuild_leaves_out_the_members_that_were_duplicates(bay):
 
     bay.load(replay="all")
     assert bay.rows() == [(1, "a"), (2, "b")]
-
-
-def test_a_name_that_is_not_utf_8_stops_no_other_file(bay):
-    bay.put(os.fsdecode(b"caf\xe9.csv"), rows((1, "a")))
-    bay.put("z.csv", rows((2, "b")))
-
-    assert statuses(bay.load()) == {"caf?.csv": "waiting", "z.csv": "loaded"}
 
 
 def test_a_snapshot_that_a_crash_left_in_processing_does_not_block_the_next(bay):

@@ -67,5 +67,10 @@ class TakesUrls(Protocol):
     def serves(self, url: str) -> bool: ...
 
 
+def printable(path: str) -> str:
+    """Bytes of a name that are not UTF-8 as `\\xe9`, since no database, log or XCom can hold them."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def join(folder: str, name: str) -> str:
     return f"{folder.rstrip('/')}/{name}" if folder else name

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from loadbay.files.location import printable
 from loadbay.load import plan
 from loadbay.load.ledger import Entry
 from loadbay.load.session import Session
@@ -28,7 +29,7 @@ def record_failure(
             report = replace(
                 culprit, message=message, loaded=0, inserted=0, updated=0, unchanged=0, superseded=0, deleted=0
             )
-        report.uri = report.uri or (session.intake.location(picked).uri(picked.file.path) if path else "")
+        report.uri = report.uri or (session.intake.location(picked).uri(printable(picked.file.path)) if path else "")
         report.seconds = dict(session.progress.seconds)
         recorded.append((report, _entry(session, picked, path, report, is_blameless)))
     with session.db.transaction():

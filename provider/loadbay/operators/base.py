@@ -90,6 +90,8 @@ class OptionsMixin(metaclass=TakesOptions):
 class LoadbayOperator(BaseOperator, OptionsMixin):
     ui_color = TASK_COLOR
     operator_extra_links = (LoadbayLink(),)
+    runs_own_code = False
+    """It calls the DAG author's function, whose errors they need to read."""
     _progress: Progress | None = None
     """Set while a signal may stop the work."""
 
@@ -98,7 +100,7 @@ class LoadbayOperator(BaseOperator, OptionsMixin):
 
         monitor = Monitor(context, self.log)
         self.introduce(monitor.status)
-        with airflow_errors(), monitor.reporting(), self._stoppable(monitor.progress):
+        with airflow_errors(), self._discreet(), monitor.reporting(), self._stoppable(monitor.progress):
             result = self.work(context)
             if isinstance(result, dict) and "files" in result:
                 monitor.progress.outcome = lambda: result
@@ -122,6 +124,21 @@ class LoadbayOperator(BaseOperator, OptionsMixin):
             raise TaskStopped("The task was stopped, and rolls back.")
 
     @contextmanager
+    def _discreet(self) -> Iterator[None]:
+        """Keep the type and the traceback of an error that we did not foresee, and drop its words."""
+        try:
+            yield
+        except BaseException as error:
+            package = type(error).__module__.partition(".")[0]
+            is_fault = isinstance(error, Exception) or package == "pyo3_runtime"  # A panic in polars.
+            if not is_fault or package in ("loadbay", "airflow") or self.runs_own_code:
+                raise
+            words = f"Unexpected {type(error).__name__}. Its message is left out, since it can hold row values."
+            unexpected = RuntimeError(f"{words} `loadbay load --dry-run` or `loadbay read` shows it.")
+            error.args = ()
+            raise _alone(unexpected, error).with_traceback(error.__traceback__) from None
+
+    @contextmanager
     def _stoppable(self, progress: Progress) -> Iterator[None]:
         with cancelling_on_signal(lambda: progress.cancel()):
             self._progress = progress
@@ -142,6 +159,6 @@ def airflow_errors() -> Iterator[None]:
         raise _alone(TransientError(str(error)), error) from None
 
 
-def _alone(outgoing: Exception, error: Exception) -> Exception:
+def _alone(outgoing: Exception, error: BaseException) -> Exception:
     error.__context__ = error.__cause__ = None
     return outgoing

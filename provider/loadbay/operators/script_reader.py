@@ -26,6 +26,7 @@ class ScriptReaderOperator(SourceOperator):
 
     models, without = SOURCE_MODELS, FILES_ONLY
     template_fields = ("op_args", "op_kwargs")
+    runs_own_code = True
     shallow_copy_attrs = ("python_callable", "op_kwargs")
 
     def __init__(

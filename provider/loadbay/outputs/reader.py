@@ -32,8 +32,6 @@ class Reader:
         self.task = ""
         """Keeps this reader's reject files apart from those of others that read the same file."""
         self.reports: list[FileReport] = []
-        self.roots: set[int] = set()
-        """The last document's families that lost a member."""
         self._started = datetime.now(UTC)
 
     def pick(self) -> Listing:
@@ -87,7 +85,7 @@ class Reader:
                 lines = [f"{document.label}: {error}", *report.details()]
                 raise DataError("\n  ".join(lines), suggestion=error.suggestion) from None
             self._close(report, typed)
-        report.status, self.roots = "read", log.roots
+        report.status = "read"
         self._check_same_columns(report)
 
     @property

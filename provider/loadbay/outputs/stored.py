@@ -53,7 +53,8 @@ def _store_part(reader: Reader, document: Document, uri: str, index: int) -> Par
             for batch in batches:
                 subfolder = f"{quote(batch.table, safe='').replace('.', '%2E')}/" if batch.table else ""
                 name = names.setdefault(batch.table, f"{subfolder}part-{index:05}.parquet")
-                known = {"number": batch.numbers, "line": batch.lines, "root": batch.roots}
+                lines = batch.numbers if batch.lines is None else batch.lines
+                known = {"number": batch.numbers, "line": lines, "root": batch.roots}
                 places = pl.DataFrame({key: series for key, series in known.items() if series is not None})
                 for target, frame in ((name, batch.frame), (places_file(name), places)):
                     if target not in files:
@@ -67,7 +68,7 @@ def _store_part(reader: Reader, document: Document, uri: str, index: int) -> Par
     report = reader.reports[-1]
     earlier = document.upstream
     upstream = Upstream(
-        report.rejected, report.filtered, report.rejects_uri or earlier.rejects_uri, sorted(reader.roots),
+        report.rejected, report.filtered, report.rejects_uri or earlier.rejects_uri,
         reader.infers or earlier.inferred, bool(reader.options.limit) or earlier.partial, _declared(reader, names),
     )  # fmt: skip
     return Part(

@@ -17,8 +17,6 @@ class Upstream:
     rejected: int = 0
     filtered: int = 0
     rejects_uri: str | None = None
-    roots: list[int] = field(default_factory=list)
-    """The families that lost a member."""
     inferred: bool = False
     """The types were fitted to these values, so a new table gets wider ones."""
     partial: bool = False

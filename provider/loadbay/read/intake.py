@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from loadbay.files.location import Location
+from loadbay.files.location import Location, printable
 from loadbay.files.unwrap import Plaintext, Unwrapper
 from loadbay.files.workspace import scratch, workspace
 from loadbay.formats import read_file
@@ -99,8 +99,8 @@ class Intake:
             file_format,
             sha256=_identity(plaintext.path, has_memo=file_format.kind == "dbf"),
             member=plaintext.member,
-            path=picked.file.path,
-            uri=self.location(picked).uri(picked.file.path),
+            path=printable(picked.file.path),
+            uri=self.location(picked).uri(printable(picked.file.path)),
             date=picked.date,
         )
 

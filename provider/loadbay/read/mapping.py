@@ -96,6 +96,8 @@ def _map_all(present: dict[str, pl.DataType], target: Target, case_sensitive: bo
         is_match = column and not column.is_computed and not (case_sensitive and column.name != source)
         if target.columns is not None and not is_match:
             continue
+        if "\0" in source:
+            raise DataError(f"The column name {source!r} holds a NUL character. Give it another name in a schema.")
         mapping = target.mapping(Field.model_construct(name=source), source, dtype)
         if other := taken.get(mapping.name):
             raise DataError(

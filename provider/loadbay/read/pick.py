@@ -8,7 +8,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from itertools import islice
 
-from loadbay.files.location import FileInfo, Location, join
+from loadbay.files.location import FileInfo, Location, join, printable
 from loadbay.options.errors import OptionError
 from loadbay.options.formats.dbf import memo_paths
 from loadbay.options.input import Pick
@@ -116,7 +116,7 @@ class Picker:
 
     def named(self, name: str, file: FileInfo) -> Picked:
         parts = self.pattern.match(name) or NameParts()
-        return Picked(name, file, parts.date, parts.checksum)
+        return Picked(printable(name), file, parts.date, parts.checksum)
 
     def _add_file(self, listing: Listing, file: FileInfo, location: Location) -> None:
         # The pattern may name folders that lie above a file which is given by its own path.
@@ -135,9 +135,7 @@ class Picker:
         for name, file in found.items():
             if file.path in memos or self._is_side_file(name) or any(fnmatchcase(file.name, glob) for glob in _OURS):
                 continue
-            if (shown := name.encode(errors="replace").decode()) != name and self._wanted(name):
-                picked.append(replace(self.named(shown, file), waits_for="has a name that is not UTF-8"))
-            elif name.lower().endswith(_UNFINISHED) and self._wanted(name.rpartition(".")[0]):
+            if name.lower().endswith(_UNFINISHED) and self._wanted(name.rpartition(".")[0]):
                 picked.append(replace(self.named(name, file), waits_for="is being uploaded"))
             elif self._wanted(name):
                 picked.append(self._complete(self.named(name, file), by_path.get))

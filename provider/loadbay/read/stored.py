@@ -145,6 +145,6 @@ def _batches(files: dict[str, list[Path]], values: dict[str, str | None], readin
         with parquet.ParquetFile(paths[0]) as data, parquet.ParquetFile(paths[1]) as places:
             for group in range(data.num_row_groups):
                 where = pl.DataFrame(places.read_row_group(group))
-                lines, roots = (where[name] if name in where.columns else None for name in ("line", "root"))
+                lines, roots = where["line"], where.get_column("root", default=None)
                 reading.fraction = (group + 1) / data.num_row_groups
                 yield Batch(pl.DataFrame(data.read_row_group(group)), where["number"], None, table, lines, roots)

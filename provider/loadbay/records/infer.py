@@ -64,7 +64,7 @@ class Inference:
         return {name: self._type(evidence, wide) for name, evidence in self._columns.items()}
 
     def _see_text(self, evidence: _Evidence, values: pl.Series, plain: bool) -> None:
-        text = values.drop_nulls()
+        text = values.alias("").drop_nulls()
         if self.notation.null_values:
             text = text.filter(~text.is_in(self.notation.null_values))
         if text.is_empty():

@@ -41,7 +41,7 @@ def parse_layout(content: bytes, name: str, notation: Notation | None = None) ->
     try:
         text = content.decode("utf-8-sig").strip()
         schema = Input.parse({"schema": _parse(text, notation)}).schema
-    except (OptionError, ValueError, SyntaxError, yaml.YAMLError, csv.Error) as error:
+    except (OptionError, ValueError, SyntaxError, RecursionError, yaml.YAMLError, csv.Error) as error:
         # A data file given by mistake must not be quoted.
         why = "it is not UTF-8 text" if isinstance(error, UnicodeError) else str(error).partition("\n")[0]
         raise OptionError(f"Cannot read the layout {name}: {why}") from None
@@ -105,5 +105,5 @@ def _field(cells: dict[Any, Any]) -> dict[str, Any]:
 
 
 def _check_version(version: Any) -> None:
-    if int(version) > VERSION:
+    if int(str(version)) > VERSION:
         raise ValueError("a newer Loadbay wrote it. Upgrade this worker.")

@@ -120,7 +120,7 @@ def _refuse_title(samples: dict[Grammar, list[Row]], chosen: Grammar, first_line
     for rows in sorted(samples.values(), key=_usual_width, reverse=True):
         width = _usual_width(rows[1:])
         full = next((row for row in rows[1:] if row.filled == len(row.values) == width), None)
-        is_padded = len(first.values) == width and first.filled * 2 <= width and first.values[-1] is None
+        is_padded = len(first.values) == width and first.filled * 2 <= width and first.values[-1:] == [None]
         is_narrow = len(first.values) * 2 <= width or (len(first.values) < width - 1 and len(rows) > 3)
         if full and width > 1 and (is_padded or is_narrow):
             skip = first_line - 1 + full.line

@@ -73,6 +73,9 @@ def _stated_layouts(options: Fixed, reading: Reading) -> dict[str, Layout]:
 
 def _recognised(framed: Framed) -> Layout:
     file = framed.file
+    first = next(iter([*framed.names_line["text"], *framed.sample]), "")
+    if len(first.split()) > file.reading.limits.columns:
+        raise DataError("The first line has too many columns. Check the format, or raise limits.columns.")
     if framed.names_line.is_empty():
         layout = widths.from_gutters(framed.sample)
     else:

@@ -121,6 +121,7 @@ class _Column:
         values = None if mapping.source is None else batch.frame.get_column(mapping.source, default=None)
         if values is None:
             return pl.Series(dtype=pl.String).clear(len(batch.numbers))
+        values = values.alias("")  # Polars takes a name such as `^a$` for a pattern.
         if isinstance(values.dtype, pl.Categorical | pl.Enum):
             values = values.cast(pl.String)
         if self.notation.null_values and values.dtype == pl.String:
