@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
@@ -10,15 +9,11 @@ import pandas as pd
 
 from benchmarks.harness import FOLDER, LOADBAY, Bench, Job
 from benchmarks.orders import WIDTHS
+from benchmarks.reading import read_to
 from benchmarks.totals import SCHEMA, check_parquet
 from loadbay.hooks.connections import AirflowConnections
 from loadbay.options.flat_file import FlatFileOutput
-from loadbay.options.input import Input
-from loadbay.outputs.export import export
 from loadbay.outputs.flat import write_flat_files
-from loadbay.outputs.reader import Reader
-from loadbay.outputs.stored import store
-from loadbay.read.intake import Intake
 from loadbay.read.progress import Progress
 
 ROWS = 400_000
@@ -67,13 +62,11 @@ def memory(bench: Bench, path: Path, expected: Totals) -> None:
 
 def write(bench: Bench, path: Path, expected: Totals) -> None:
     """Both sides start from the same Parquet, and what they write is read back."""
-    with closing(intake(path, FIXED)) as opened:
-        reader = Reader(opened)
-        records = store(reader, reader.documents(reader.pick()), str(STORED))
+    read_to(STORED, path, FIXED, LAYOUT)
     target = FOLDER / "flat-output"
 
     def ours(file_format: dict[str, str]) -> None:
-        options = FlatFileOutput(records=records, path=str(target), file_format=file_format, schema=LAYOUT)
+        options = FlatFileOutput(records=str(STORED), path=str(target), file_format=file_format, schema=LAYOUT)
         write_flat_files(options, AirflowConnections(), Progress(), str(FOLDER))
 
     def pandas_csv() -> None:
@@ -100,12 +93,5 @@ def write(bench: Bench, path: Path, expected: Totals) -> None:
     shutil.rmtree(STORED)
 
 
-def intake(path: Path, file_format: dict[str, str]) -> Intake:
-    options = Input(path=str(path), file_format=file_format, schema=LAYOUT, settle_seconds=0)
-    return Intake(options, AirflowConnections(), Progress())
-
-
 def to_parquet(path: Path, file_format: dict[str, str]) -> None:
-    with closing(intake(path, file_format)) as opened:
-        reader = Reader(opened)
-        export((batch for document in reader.documents(reader.pick()) for batch in reader.batches(document)), PARQUET)
+    read_to(PARQUET, path, file_format, LAYOUT)

@@ -17,15 +17,12 @@ import polars as pl
 
 from benchmarks import orders
 from benchmarks.harness import FOLDER, Bench, Job
+from benchmarks.reading import read_to
 from benchmarks.totals import SCHEMA, check_parquet
 from loadbay.files.unwrap import Unwrapper
 from loadbay.files.workspace import workspace
-from loadbay.hooks.connections import AirflowConnections
 from loadbay.options.input import Input
-from loadbay.outputs.export import export
-from loadbay.outputs.reader import Reader
-from loadbay.read.intake import Intake, digest
-from loadbay.read.progress import Progress
+from loadbay.read.intake import digest
 from tests.servers.pgp import Gpg, running_gpg
 
 ROWS = 500_000
@@ -62,10 +59,7 @@ def run(bench: Bench) -> None:
 
 
 def with_loadbay(file_format: dict[str, str]) -> None:
-    options = Input.parse({"path": str(TEXT), "file_format": file_format, "schema": SCHEMA, "settle_seconds": 0})
-    with closing(Intake(options, AirflowConnections(), Progress())) as intake:
-        reader = Reader(intake)
-        export((batch for document in reader.documents(reader.pick()) for batch in reader.batches(document)), PARQUET)
+    read_to(PARQUET, TEXT, file_format, SCHEMA)
 
 
 def split(records: str, pairs: str) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 import json
 import shutil
 from collections.abc import Callable
-from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,8 @@ import polars as pl
 
 from benchmarks import orders
 from benchmarks.harness import FOLDER, LOADBAY, Bench, Job
+from benchmarks.reading import read_to
 from benchmarks.totals import SCHEMA, check_parquet
-from loadbay.hooks.connections import AirflowConnections
-from loadbay.options.input import Input
-from loadbay.outputs.reader import Reader
-from loadbay.outputs.stored import store
-from loadbay.read.intake import Intake
-from loadbay.read.progress import Progress
 
 ROWS, NESTED_ROWS, OBSERVATIONS = 100_000, 60_000, 50_000
 OUTPUT = FOLDER / "trees"
@@ -40,10 +34,7 @@ def run(bench: Bench) -> None:
 
 
 def to_parquet(path: Path, file_format: Any, schema: Any) -> None:
-    options = Input(path=str(path), file_format=file_format, schema=schema, settle_seconds=0)
-    with closing(Intake(options, AirflowConnections(), Progress())) as intake:
-        reader = Reader(intake)
-        store(reader, reader.documents(reader.pick()), str(OUTPUT))
+    read_to(OUTPUT, path, file_format, schema)
 
 
 def emptied() -> None:

@@ -11,9 +11,8 @@ import polars as pl
 
 from benchmarks import orders
 from benchmarks.harness import FOLDER, Bench, Job, Timing
+from benchmarks.reading import read_to
 from benchmarks.totals import SCHEMA, check_parquet
-from loadbay.cli.read import opened
-from loadbay.outputs.export import export
 from tests.support.workbooks import dbf
 
 OUTPUT = FOLDER / "workbooks.parquet"
@@ -78,11 +77,7 @@ def parquet(bench: Bench) -> None:
 
 
 def loadbay(bench: Bench, path: Path, schema: list[dict[str, str]], expected: Expected) -> Timing:
-    def work() -> None:
-        with opened({"path": str(path), "schema": schema, "settle_seconds": 0}, bar=False) as (reader, listing):
-            export((batch for document in reader.documents(listing) for batch in reader.batches(document)), OUTPUT)
-
-    return checked(bench, work, expected)
+    return checked(bench, lambda: read_to(OUTPUT, path, None, schema), expected)
 
 
 def peer(bench: Bench, read: Callable[[], pandas.DataFrame], expected: Expected) -> Timing:
