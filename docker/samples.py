@@ -47,7 +47,7 @@ REPORT = [
 
 def write_files(folder: Path) -> None:
     texts = {"orders/inbox/orders_1.csv": ORDERS, "bank/payments.ach": "".join(f"{line:<94}\n" for line in NACHA)}
-    for name, text in (texts | {"orders/inbox/orders_1.ok": "", "bank/payments.ok": ""}).items():
+    for name, text in (texts | {"bank/payments.ok": ""}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     workbook = Workbook(write_only=True)

@@ -55,7 +55,7 @@ class Monitor:
         with self._harmlessly():
             last = self._store.get(STATUS_KEY) if self._store is not None and self.status.attempt > 1 else None
             if isinstance(last, dict):
-                self._changed_earlier = last.get("changed")
+                self._changed_earlier = None if last.get("changed") is None else bool(last["changed"])
 
     def _tick(self, progress: Progress) -> None:
         if time.monotonic() - self._logged_at >= LOG_SECONDS:

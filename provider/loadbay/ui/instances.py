@@ -86,8 +86,8 @@ def _fetch(query: Query) -> list[Instance]:
     """The query gives the fields of `Instance` in their order."""
     with create_session(scoped=False) as session:
         return [
-            Instance(*columns, _status(status), json.loads(listing) if listing else {})
-            for *columns, status, listing in session.execute(query)
+            Instance(dag, run, task, index, state, tries, when, _status(status), json.loads(listing) if listing else {})
+            for dag, run, task, index, state, tries, when, status, listing in session.execute(query)
         ]
 
 

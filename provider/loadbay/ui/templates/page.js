@@ -15,7 +15,10 @@ function applyFilter() {
 
 async function replaceContent() {
   const response = await fetch(location.href);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("main[data-refresh]");
+  const html = await response.text();
+  // Not the head, whose style has another nonce than this page allows.
+  const parsed = new DOMParser().parseFromString(html.slice(html.lastIndexOf("<main ")), "text/html");
+  const fresh = parsed.querySelector("main[data-refresh]");
   if (!response.ok || !fresh) throw new Error(response.statusText);
   for (const details of fresh.querySelectorAll("details")) {
     details.open = document.getElementById(details.id)?.open ?? details.open;
