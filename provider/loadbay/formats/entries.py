@@ -13,23 +13,24 @@ Starts = Callable[[pl.Series], pl.Series]
 
 def entries(file: TextFile, starts: Starts | None) -> Iterator[pl.DataFrame]:
     """Whole records. Each line has its `text`, with its end, its `line`, and as `number` its record's first line."""
-    held = None
+    held: list[pl.DataFrame] = []
+    size = 0
     for first, text in file.lines():
         lines = pl.DataFrame({"text": text, "line": numbered(first, len(text))})
         if starts is None:
             yield lines.with_columns(number="line")
             continue
         number = pl.when(starts(text)).then("line").forward_fill()
-        lines = lines.with_columns(number=number.fill_null(first if held is None else held["number"][0]))
-        lines = lines if held is None else pl.concat([held, lines], rechunk=True)
-        end = lines["number"].search_sorted(lines["number"][-1], "left")
-        held = lines[end:]
-        if held["text"].str.len_bytes().sum() > file.reading.limits.record_size:
-            raise too_long(file.reading, f"The record in line {held['number'][0]}")
-        if end:
-            yield lines[:end]
-    if held is not None:
-        yield held
+        lines = lines.with_columns(number=number.fill_null(opened := held[0]["number"][0] if held else first))
+        if (last := lines["number"][-1]) != opened:
+            end = lines["number"].search_sorted(last, "left")
+            yield pl.concat([*held, lines[:end]], rechunk=True)
+            held, size, lines = [], 0, lines[end:]
+        held.append(lines)
+        if (size := size + int(lines["text"].str.len_bytes().sum())) > file.reading.limits.record_size:
+            raise too_long(file.reading, f"The record in line {last}")
+    if held:
+        yield pl.concat(held, rechunk=True)
 
 
 def joined(lines: pl.DataFrame) -> pl.DataFrame:

@@ -71,8 +71,8 @@ class Workbook:
     def _check_size(self, name: str, cells: int) -> None:
         if cells > self.limits.sheet_cells:
             raise DataError(
-                f"The used range of sheet {name!r} has {cells:,} cells. Delete stray values far from the table, "
-                f"or raise limits.sheet_cells from {self.limits.sheet_cells:,}."
+                f"The used range of sheet {name!r} has {cells:,} cells or more. "
+                f"Delete stray values far from the table, or raise limits.sheet_cells from {self.limits.sheet_cells:,}."
             )
 
 

@@ -1,7 +1,7 @@
 """What calamine leaves out of xlsx: number formats, formulas with no result, long integers and named tables."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -65,9 +65,11 @@ class Xlsx(Container):
             declared = re.search(rb'dimension ref="\w+:([A-Z]+)([0-9]+)"', file.read(4096))
         if declared and (column_index(declared[1].decode()) + 1) * int(declared[2]) <= limit:
             return 0
-        cells, _ = self._scan(sheet, f"{_CELL}<{_NS}(?:v|f|is)")
-        width = pl.max("column") - pl.min("column") + 1
-        return cells.select((pl.max("row") + 1) * width).item() or 0
+        part, pattern = self.parts[sheet], f"{_CELL}<{_NS}(?:v|f|is)"
+        for blocks in (self._blocks, self._placed_blocks):
+            if (extent := _extent((_matches([block], pattern) for block in blocks(part)), limit)) is not None:
+                break
+        return extent or 0
 
     def named_tables(self) -> dict[str, NamedTable]:
         found = {}
@@ -109,11 +111,7 @@ class Xlsx(Container):
         xml = xml.filter(areas.is_null())
         if not xml.str.contains(_PLACE).all():
             xml = _matches(self._placed_blocks(self.parts[sheet]), pattern)
-        letters, rows = xml.str.extract_groups(_PLACE).struct.unnest()
-        columns = {name: column_index(name.upper()) for name in letters.unique()}
-        column = letters.replace_strict(columns, return_dtype=pl.Int64).cast(pl.Int64)
-        cells = pl.DataFrame({"row": rows.cast(pl.Int64) - 1, "column": column, "xml": xml})
-        return cells, [Box.parse(area) for area in areas.drop_nulls()]
+        return _located(xml), [Box.parse(area) for area in areas.drop_nulls()]
 
     def _blocks(self, part: str) -> Iterator[str]:
         rest = b""
@@ -125,19 +123,39 @@ class Xlsx(Container):
 
     def _placed_blocks(self, part: str) -> Iterator[str]:
         """The same for writers that leave out each cell's place, with the places put in."""
-        number, rows = 0, []
+        number, size, rows = 0, 0, []
         with self.package.open(part) as file:
             for _, row in etree.iterparse(file, tag="{*}row", resolve_entities=False):
                 number = int(row.get("r", number + 1))
                 rows.append(_placed(row, number))
                 row.clear()
-                if len(rows) == 10_000:
+                if (size := size + len(rows[-1])) > _BLOCK_SIZE:
                     yield "".join(rows)
-                    rows = []
+                    rows, size = [], 0
         yield "".join(rows)
 
 
-def _matches(blocks: Iterator[str], pattern: str) -> pl.Series:
+def _extent(blocks: Iterator[pl.Series], limit: int) -> int | None:
+    """The size of the range around these cells, as far as it takes to pass `limit`. None if one states no place."""
+    height, edges, extent = 0, set[int](), 0
+    for xml in filter(len, blocks):
+        if not xml.str.contains(_PLACE).all():
+            return None
+        last, left, right = _located(xml).select(pl.max("row"), left=pl.min("column"), right=pl.max("column")).row(0)
+        height, edges = max(height, last + 1), edges | {left, right}
+        if (extent := height * (max(edges) - min(edges) + 1)) > limit:
+            break
+    return extent
+
+
+def _located(xml: pl.Series) -> pl.DataFrame:
+    letters, rows = xml.str.extract_groups(_PLACE).struct.unnest()
+    columns = {name: column_index(name.upper()) for name in letters.unique()}
+    column = letters.replace_strict(columns, return_dtype=pl.Int64).cast(pl.Int64)
+    return pl.DataFrame({"row": rows.cast(pl.Int64) - 1, "column": column, "xml": xml})
+
+
+def _matches(blocks: Iterable[str], pattern: str) -> pl.Series:
     found = [pl.Series([block]).str.extract_all(pattern).explode() for block in blocks]
     return pl.concat(found).drop_nulls().str.strip_suffix("<")
 
