@@ -17,7 +17,11 @@ def test_read_gives_json_lines_in_a_pipe(tmp_path):
     path = write(tmp_path / "a.csv", "id,amount,day\n1,2.50,2024-01-31\n2,3,\n")
 
     assert json.loads(cli("read", path, "--limit", 1).stdout) == {"id": "1", "amount": "2.50", "day": "2024-01-31"}
-    assert json.loads(cli("read", path, "--schema", "infer").stdout.split()[1]) == {"id": 2, "amount": "3.00", "day": None}
+    assert json.loads(cli("read", path, "--schema", "infer").stdout.split()[1]) == {
+        "id": 2,
+        "amount": "3.00",
+        "day": None,
+    }
 
 
 def test_read_writes_a_whole_file_or_none(tmp_path):
@@ -36,7 +40,7 @@ def on_a_terminal(*arguments):
     with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}):
         os.close(theirs)
         shown = b""
-        with open(ours, "rb", buffering=0) as screen, pytest.raises(OSError):
+        with os.fdopen(ours, "rb", buffering=0) as screen, pytest.raises(OSError):
             while True:
                 shown += screen.read(4096)
     return shown.decode()
@@ -103,11 +107,16 @@ def test_infer_prints_a_feed_that_loads_the_file(sqlite_bay):
     assert "Müller" in done.stderr
     assert "DOUBT: the file is not UTF-8" in done.stdout
     assert cli("load", "--feed", feed, "--to", bay.db.url, cwd=bay.folder).returncode == 0
-    assert bay.rows(table="kunden") == [(1, "Müller", "01067", "1234.50", "2024-02-01"), (2, "Groß", "80331", "7.00", "2023-12-31")]
+    assert bay.rows(table="kunden") == [
+        (1, "Müller", "01067", "1234.50", "2024-02-01"),
+        (2, "Groß", "80331", "7.00", "2023-12-31"),
+    ]
 
 
 def test_infer_marks_doubts_and_does_not_guess(tmp_path):
-    printed = cli("infer", write(tmp_path / "a.csv", "id;day;weight;n;cc\n1;01.02.2024;2.500;N/A;NA\n2;03.04.2024;12;5;DE\n")).stdout
+    printed = cli(
+        "infer", write(tmp_path / "a.csv", "id;day;weight;n;cc\n1;01.02.2024;2.500;N/A;NA\n2;03.04.2024;12;5;DE\n")
+    ).stdout
 
     assert [field["type"] for field in yaml.safe_load(printed)["schema"]] == ["integer", "text", "text", "text", "text"]
     _, day, weight, n, country = printed.splitlines()[-5:]
@@ -127,4 +136,6 @@ def test_infer_marks_doubts_and_does_not_guess(tmp_path):
 def test_imports_stay_light(code, unwanted):
     probe = f"{code}\nimport sys; print('loaded:', *sorted(set({unwanted.split()}) & set(sys.modules)))"
 
-    assert subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout.strip().endswith("loaded:")
+    assert (
+        subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout.strip().endswith("loaded:")
+    )

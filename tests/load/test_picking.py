@@ -25,7 +25,9 @@ def names(folder):
 
 
 def test_patterns_extensions_and_subfolders(bay):
-    for at, name in enumerate(["b_20240102.csv", "sub/c_20240101.CSV", "d_20241301.csv", "e_20240101.txt", ".f_20240101.csv"]):
+    for at, name in enumerate(
+        ["b_20240102.csv", "sub/c_20240101.CSV", "d_20241301.csv", "e_20240101.txt", ".f_20240101.csv"]
+    ):
         bay.put(name, f"id\n{at}\n")
     options = {"file_pattern": "?_{date:%Y%m%d}.*", "extensions": "csv", "dry_run": True}
 
@@ -137,9 +139,14 @@ def test_a_file_that_is_replaced_after_its_commit_is_not_deleted(bay, monkeypatc
     assert (bay.inbox / "a.csv").read_text() == "id\n22\n"
 
 
-@pytest.mark.parametrize(("backup", "kept"), [({"keep": 3}, "bcd"), ({"keep": 3, "quota": 12}, "cd"), ({"quota": 1}, "d")])
+@pytest.mark.parametrize(
+    ("backup", "kept"), [({"keep": 3}, "bcd"), ({"keep": 3, "quota": 12}, "cd"), ({"quota": 1}, "d")]
+)
 def test_backups_are_pruned_and_can_be_replayed(bay, backup, kept):
-    options = {"archive": {"delete": True, "backup": {"path": str(bay.folder / "backup")} | backup}, "conflict_fields": "id"}
+    options = {
+        "archive": {"delete": True, "backup": {"path": str(bay.folder / "backup")} | backup},
+        "conflict_fields": "id",
+    }
     for n, name in enumerate("abcd"):
         bay.put(f"{name}.csv", f"id\n{n}\n")
     bay.load("upsert", **options)

@@ -59,7 +59,7 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def json_schema() -> dict[str, Any]:
-    models = [Feed, Scheduling, *map(format_model, FORMATS)]
+    models: list[type[Options]] = [Feed, Scheduling, *map(format_model, FORMATS)]
     references, schema = models_json_schema([(model, "validation") for model in models], schema_generator=_AsWritten)
     definitions = schema["$defs"]
     for definition in definitions.values():

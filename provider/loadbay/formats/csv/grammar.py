@@ -61,7 +61,8 @@ class Grammar:
     @cached_property
     def piece(self) -> re.Pattern[str]:
         """A record, or else one line."""
-        return re.compile(rf"(?>{self.record})|[^\r\n]*{END}")
+        record = self.record.replace(self.content, f"{self.content}+") if self.quote else self.record
+        return re.compile(rf"(?>{record})|[^\r\n]*{END}")
 
     @cached_property
     def unfinished(self) -> str:

@@ -43,15 +43,24 @@ def read(path: Path, options: Csv, reading: Reading) -> Iterator[Batch]:
         yield Batch(pl.DataFrame(schema=parser.schema), numbered(1, 0))
 
 
+def _sample(top: bytes) -> bytes:
+    """The lines in which to look for the header, without a very long one at their end."""
+    end = top.find(b"\n", _HEADER_BYTES) + 1 or len(top)
+    return top[: (end > 4 * _HEADER_BYTES and top.rfind(b"\n", 0, _HEADER_BYTES) + 1) or end]
+
+
 def _header(file: CsvFile, top: bytes, options: Csv, reading: Reading) -> Header | None:
     delimiters = [STAND_IN if file.long_delimiter else options.delimiter] if options.delimiter else CANDIDATES
     escape = None if options.escape == options.quote else options.escape
     grammars = [_grammar(delimiter, options.quote, escape, options.trim) for delimiter in delimiters]
-    text = top[: top.find(b"\n", _HEADER_BYTES) + 1 or None].decode()
+    text = _sample(top).decode()
     first = re.split("[\r\n]", text.lstrip(), maxsplit=1)[0]
     if options.header != "none" and (not is_decoded(first) or "\0" in first):
         likely = "utf-16" if "\0" in first else "cp1252"
         raise DataError(f"line {file.first_line}: {file.encoding_advice}.", suggestion={"encoding": likely})
+    unquoted = "".join(first.split(options.quote)[::2]) if options.quote else first
+    if max(map(unquoted.count, delimiters)) > 2 * reading.limits.columns:  # Too many to split.
+        raise DataError("The first line has too many columns. Check the delimiter, or raise limits.columns.")
     header = find_header(text, file.first_line, grammars, options, reading.table())
     if header is None:
         return None

@@ -87,7 +87,7 @@ class Cutter:
     def _with_tails(self, pieces: pl.Series) -> pl.Series:
         """Keep a badly closed value of several lines in one piece, so that its tail cannot pass for a record."""
         grammar = self.grammar
-        opened = pieces.str.contains(whole(grammar.unfinished)).arg_true() if grammar.quote else []
+        opened = pieces.str.contains(whole(grammar.unfinished)).arg_true().to_list() if grammar.quote else []
         short = [at for at in opened if pieces[at].count(grammar.delimiter) < self.width - 1]
         if not short:
             return pieces

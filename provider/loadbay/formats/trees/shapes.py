@@ -29,7 +29,7 @@ class Shape:
             return
         for name, found in nodes.children.items():
             child = self.children.setdefault(name, Shape())
-            if len(self.children) > most_columns:
+            if max(len(self.children), len(nodes.children)) > most_columns:
                 raise DataError(f"It has over {most_columns:,} columns. Check record, or raise limits.columns.")
             child.has_list |= nodes.repeats and bool(found.is_repeat.any())
             child.see(found.nodes, most_columns)

@@ -32,7 +32,7 @@ _CAUSES = {
     "WAR_UNDECLARED_ENTITY": "an entity is not declared, or is external",
     "ERR_ENTITYREF_SEMICOL_MISSING": "a & is not written as &amp;",
     "ERR_NAME_REQUIRED": "a & or < is not written as &amp; or &lt;",
-    "ERR_RESOURCE_LIMIT": "it nests too deeply, or its entities expand to too much",
+    "ERR_RESOURCE_LIMIT": "it nests far deeper than limits.depth, or its entities expand to too much",
 }
 
 

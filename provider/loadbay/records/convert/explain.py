@@ -66,8 +66,10 @@ def _number_causes(type_: Type, notation: Notation) -> Iterator[Cause]:
     yield _WITH_UNIT, _BAD, "has a currency or percent sign, which a number would lose; read it as text"
     yield lambda text: ~text.str.contains(NUMBER_LIKE), _BAD, f"is not {_named(type_)}"
     if not (notation.decimal or notation.thousands):
-        advice = "if the point groups thousands set thousands='.', and if it is the decimal mark set decimal='.'"
-        yield whole(POINT_OR_THOUSANDS), _BAD, f"has more decimals than {_named(type_)} holds; {advice}"
+        whole_thousands = "is ambiguous; if the point groups thousands set thousands='.', and if not, decimal='.'"
+        yield whole(r"\s*[+-]?[1-9][0-9]{0,2}\.000\s*"), _BAD, whole_thousands
+        advice = "if the point groups thousands, set thousands='.'"
+        yield whole(POINT_OR_THOUSANDS), _BAD, f"would be rounded to fit {_named(type_)}; {advice}"
     yield _is_number(notation), _BAD, f"does not fit {_named(type_)} without being rounded or cut"
     other = "," if notation.decimal_mark == "." else "."
     if not notation.thousands:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -162,7 +163,21 @@ def by_name(names: pl.Series, rows: Indexes, nodes: Nodes) -> dict[str, Found]:
     """Children in the order of the document, grouped by their names."""
     groups = names.to_frame("name").with_row_index().group_by("name", maintain_order=True).agg("index")
     every = Found(rows, nodes, np.zeros(len(rows), bool))
-    return {name: every.take(at.to_numpy()) for name, at in zip(groups["name"], groups["index"], strict=True)}
+    indexes, ends = groups["index"].explode().to_numpy(), groups["index"].list.len().cum_sum().to_list()
+    spans = zip(groups["name"].to_list(), pairwise([0, *ends]), strict=True)
+    return {name: _Group(every, indexes[start:end]) for name, (start, end) in spans}
+
+
+class _Group(Found):
+    """Taken only when it is used, so that a record with far too many names is refused quickly."""
+
+    def __init__(self, every: Found, indexes: Indexes) -> None:
+        self._every, self._indexes = every, indexes
+        self.rows, self.is_listed = every.rows[indexes], every.is_listed[indexes]
+
+    @cached_property
+    def nodes(self) -> Nodes:  # type: ignore[override]
+        return self._every.nodes.take(self._indexes)
 
 
 def quoted(name: str) -> str:
