@@ -24,6 +24,7 @@ services:
       AIRFLOW_CONN_SHOP: postgres://loadbay:loadbay@postgres/shop
       AIRFLOW_CONN_MONGO: mongo://loadbay:loadbay@mongo:27017/shop?authSource=admin
       AIRFLOW_CONN_ACME_SFTP: sftp://acme:loadbay@sftp
+      AIRFLOW_CONN_OUR_KEY: '{"conn_type": "pgp", "extra": {"homedir": "/data/keys"}}'
     volumes:
       - ./example_dags:/opt/airflow/dags:ro
     ports:
@@ -58,7 +59,7 @@ services:
 
   sftp:
     image: atmoz/sftp:debian
-    command: acme:loadbay:::out
+    command: acme:loadbay:::out,upload
     ports:
       - 127.0.0.1:2222:22
     healthcheck:

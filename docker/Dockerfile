@@ -9,4 +9,5 @@ COPY --chown=airflow:root provider /opt/loadbay/provider
 RUN pip install --no-cache-dir "apache-airflow==${AIRFLOW_VERSION}" "/opt/loadbay[postgres]"
 
 COPY docker/samples.py /opt/loadbay/docker/
+COPY example_dags/partner_feed.sql /opt/loadbay/example_dags/
 COPY example_dags/demo/orders.csv /opt/loadbay/example_dags/demo/

@@ -1,16 +1,29 @@
 """Puts what the example DAGs read into a folder and onto the playground's servers, once: `samples.py FOLDER`."""
 
+import hashlib
+import io
 import sys
+import zipfile
 from datetime import UTC, date, datetime
 from pathlib import Path
 
+import gnupg
 from airflow.providers.mongo.hooks.mongo import MongoHook
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 from airflow.providers.sftp.hooks.sftp import SFTPHook
 from bson import Decimal128
 from openpyxl import Workbook
 
-DIRTY_ORDERS = Path(__file__).parents[1] / "example_dags/demo/orders.csv"
+EXAMPLES = Path(__file__).parents[1] / "example_dags"
+CUSTOMERS = """\
+Customer_ID;Name;PLZ;Country;Credit;Since
+1;Bücher & Co;01067;DE;4.210,75;08.02.1961
+2;Example Tools;1010;XX;0,10;31.12.2025
+"""
+XML_ORDERS = """\
+<orders shop="Web"><order id="21"><customer><name>Example Books</name></customer><placed>2026-01-05</placed>
+<lines><line sku="0071"><quantity>2</quantity><price currency="EUR">10.50</price></line></lines></order></orders>
+"""
 ORDERS = """\
 order_id,customer_id,country,zip,quantity,amount,order_date,note
 1,1,DE,01067,2,19.90,2026-01-05,
@@ -47,7 +60,7 @@ REPORT = [
 
 def write_files(folder: Path) -> None:
     texts = {"orders/inbox/orders_1.csv": ORDERS, "bank/payments.ach": "".join(f"{line:<94}\n" for line in NACHA)}
-    for name, text in (texts | {"bank/payments.ok": ""}).items():
+    for name, text in (texts | {"orders/orders_1.xml": XML_ORDERS, "bank/payments.ok": ""}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     workbook = Workbook(write_only=True)
@@ -64,7 +77,22 @@ def fill_servers() -> None:
     MongoHook("mongo").replace_one(
         "orders", order | {"address": {"city": "Oslo"}, "tags": ["gift"]}, order, upsert=True
     )
-    SFTPHook("acme_sftp").store_file("out/orders.csv", str(DIRTY_ORDERS))
+    SFTPHook("acme_sftp").store_file("out/orders.csv", str(EXAMPLES / "demo/orders.csv"))
+
+
+def deliver_partner_feed(key_ring: Path) -> None:
+    """Make a key, and send a zipped file that is encrypted to it."""
+    PostgresHook("dwh").run("DROP SCHEMA IF EXISTS crm CASCADE;" + (EXAMPLES / "partner_feed.sql").read_text())
+    key_ring.mkdir(mode=0o700, exist_ok=True)
+    gpg = gnupg.GPG(gnupghome=str(key_ring))
+    key = gpg.gen_key(gpg.gen_key_input(name_email="loads@example.org", no_protection=True))
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
+        archive.writestr("customers.csv", CUSTOMERS.encode("cp1252"))
+    message = gpg.encrypt(zipped.getvalue(), key.fingerprint).data
+    stem, sftp = f"upload/out/customers_20260105_{hashlib.md5(message).hexdigest()}", SFTPHook("acme_sftp")
+    sftp.create_directory("upload/out")
+    sftp.store_file(f"{stem}.csv.zip.pgp", io.BytesIO(message))
+    sftp.store_file(f"{stem}.ok", io.BytesIO())
 
 
 if __name__ == "__main__":
@@ -72,4 +100,5 @@ if __name__ == "__main__":
     if not done.exists():
         write_files(done.parent)
         fill_servers()
+        deliver_partner_feed(done.parent / "keys")
         done.touch()

@@ -139,7 +139,7 @@ def test_an_error_after_one_file_still_says_that_the_table_changed(sqlite_bay, m
 
 def test_another_librarys_words_are_not_stored(sqlite_bay, monkeypatch):
     monkeypatch.setattr(LocalDisk, "list", lambda *_: int("a private value"))
-    with pytest.raises(ValueError):
+    with pytest.raises(RuntimeError):
         attempt(sqlite_bay, store := Store())
     assert store[STATUS_KEY]["message"] == "It raised ValueError."
 

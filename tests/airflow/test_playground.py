@@ -10,6 +10,7 @@ import pytest
 from tests.servers.mongo import mongo_connection
 from tests.servers.sftp import running_sftp
 from tests.support.airflow import EXAMPLES
+from tests.support.processes import program, server_folder
 
 # One process runs them all, since each start of Airflow takes seconds.
 RUN_ALL = """
@@ -25,6 +26,7 @@ TABLES = {
     "first_load": ("orders", 3),
     "lookup_join": ("named_orders", 3),
     "mongo_to_sql": ("paid_orders", 1),
+    "partner_feed": ("crm.customers", 1),
     "sql_to_sql": ("orders", 3),
     "workbook": ("store_sales", 1),
 }
@@ -37,15 +39,23 @@ def own_sftp():
         yield server
 
 
-@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
-def test_the_examples_load_the_samples(airflow, db, postgres_url, mongo, own_sftp, tmp_path):
-    data, dags = tmp_path / "data", airflow.home / "dags"
+@pytest.fixture
+def data():
+    with server_folder() as folder:
+        yield folder
+        subprocess.run([program("gpgconf"), "--homedir", folder / "keys", "--kill", "gpg-agent"], check=True)
+
+
+def test_the_examples_load_the_samples(airflow, postgres_bay, postgres_server, mongo, own_sftp, data):
+    db, dags = postgres_bay.db, airflow.home / "dags"
+    db.sql("CREATE DATABASE playground_shop")
     shutil.copytree(EXAMPLES, dags, dirs_exist_ok=True)
     for file in dags.glob("*.py"):
-        file.write_text(file.read_text().replace('"/data/', f'"{data}/'))
+        file.write_text(file.read_text().replace('"/data/', f'"{data}/').replace('"/upload"', '"upload"'))
     (own_sftp.root / "out").mkdir()
-    airflow.connect("dwh", {"conn_type": "sqlite", "host": str(db.path)})
-    airflow.connect("shop", postgres_url.replace("postgresql:", "postgres:"))
+    airflow.connect("dwh", db.url.replace("postgresql:", "postgres:"))
+    airflow.connect("our_key", {"conn_type": "pgp", "extra": {"homedir": str(data / "keys")}})
+    airflow.connect("shop", f"{postgres_server}/playground_shop".replace("postgresql:", "postgres:"))
     airflow.connect("mongo", mongo_connection(mongo))
     airflow.connect("acme_sftp", own_sftp.connection)
 

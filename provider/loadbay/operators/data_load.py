@@ -12,6 +12,7 @@ from loadbay.hooks.connections import AirflowConnections
 from loadbay.operators import metrics
 from loadbay.operators.base import LoadbayOperator
 from loadbay.operators.identity import task_key, task_prefix
+from loadbay.operators.mapping import maps_files_into_one_table
 from loadbay.options.errors import OptionError
 from loadbay.options.feed import Feed
 from loadbay.ui.status import Status, reports_in
@@ -118,10 +119,8 @@ class DataLoadOperator(LoadbayOperator):
         if urlsplit(feed.destination_conn_id or "").password:
             raise OptionError("A password in a DAG is stored and shown. Put it in a connection, and give its id.")
         dag = self.get_dag()
-        mapped = getattr(getattr(dag and dag.task_dict.get(self.task_id), "expand_input", None), "value", None)
-        over_files = (
-            isinstance(mapped, dict) and {"path", "records"} & set(mapped) and "destination_table" not in mapped
-        )
+        task = dag.task_dict.get(self.task_id) if dag else None
+        over_files = task is not None and maps_files_into_one_table(task)
         if over_files and feed.mode in ("upsert", "replace") and not feed.version_field:
             raise OptionError(
                 f"Mapped tasks run in any order, so in {feed.mode} mode an older file could win. "
