@@ -1,0 +1,20 @@
+"""Inputs with which fuzzing let an error escape that is not ours."""
+
+import pytest
+
+from loadbay.options.errors import DataError, OptionError
+from loadbay.records.layouts import parse_layout
+from tests.support.loading import read, write
+
+
+def test_a_first_row_that_no_delimiter_can_split(tmp_path):
+    path = write(tmp_path / "a.csv", '"y\n""z"x,2\r\n')
+
+    with pytest.raises(DataError, match="badly quoted"):
+        read(path, tmp_path, {"kind": "csv", "escape": "\\"})
+
+
+@pytest.mark.parametrize("content", [b"version:\nschema: [{name: a}]", b"[" * 5000], ids=["no version", "deep"])
+def test_a_broken_layout(content):
+    with pytest.raises(OptionError, match="Cannot read the layout"):
+        parse_layout(content, "a.yaml")
