@@ -6,8 +6,8 @@ from loadbay import CsvReaderOperator, DataLoadOperator, InferSchemaOperator
 
 with DAG("read_then_load", params={"folder": "/data/orders"}):
     inbox = "{{ params.folder }}/inbox"
-    infer = InferSchemaOperator(task_id="infer", path=inbox)
-    read = CsvReaderOperator(task_id="read", path=inbox, schema=infer.output["schema"])
+    infer = InferSchemaOperator(task_id="infer", path=inbox, file_pattern="*.csv")
+    read = CsvReaderOperator(task_id="read", path=inbox, file_pattern="*.csv", schema=infer.output["schema"])
     DataLoadOperator(
         task_id="load",
         records=read.output,

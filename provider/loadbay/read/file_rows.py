@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from loadbay.files.local import LocalDisk
+from loadbay.files.location import printable
 from loadbay.files.workspace import scratch
 from loadbay.formats.reading import Reading
 from loadbay.options.read_files import ReadFiles
@@ -88,7 +89,7 @@ class FileRows:
         return row
 
     def _describe(self, picked: Picked) -> dict[str, Any]:
-        file = picked.file
+        file = replace(picked.file, path=printable(picked.file.path))
         uri = self.intake.location(picked).uri(file.path)
         times = {"modified": file.modified, "accessed": file.accessed, "created": file.created}
         return {
