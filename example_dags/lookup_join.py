@@ -5,7 +5,7 @@ from airflow.sdk import DAG
 from loadbay import CsvReaderOperator, DataLoadOperator, SqlLookupOperator
 
 with DAG("lookup_join", params={"folder": "/data/orders"}):
-    orders = CsvReaderOperator(task_id="orders", path="{{ params.folder }}/inbox", schema="infer")
+    orders = CsvReaderOperator(task_id="orders", path="{{ params.folder }}/inbox", file_pattern="*.csv", schema="infer")
     named = SqlLookupOperator(
         task_id="customers",
         records=orders.output,

@@ -28,7 +28,7 @@ with DAG("xml_orders", params={"folder": "/data/orders"}):
         file_format=Xml(tables={"orders": "/orders/order", "lines": "/orders/order/lines/line"}),
         schema=SCHEMA,
         destination_conn_id="dwh",
-        destination_table={"orders": "orders", "lines": "order_lines"},
+        destination_table={"orders": "shop_orders", "lines": "shop_order_lines"},
         mode="append",
         rejects=Rejects(path="{{ params.folder }}/rejects"),
     )

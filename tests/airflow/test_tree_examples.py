@@ -31,8 +31,8 @@ def test_orders_are_loaded_or_rejected_with_their_lines(airflow, sqlite_bay):
 
     assert run.succeeded, run.log
     assert [run.xcom["load"][count] for count in ("read", "loaded", "rejected")] == [6, 3, 3]
-    assert bay.rows(table="orders") == [(1, "Ada & Co", "2025-03-14", "Ayr")]
-    assert bay.rows(table="order_lines") == [(1, "0071", 2, "10.50", "EUR"), (1, "0072", 1, "0.99", "EUR")]
+    assert bay.rows(table="shop_orders") == [(1, "Ada & Co", "2025-03-14", "Ayr")]
+    assert bay.rows(table="shop_order_lines") == [(1, "0071", 2, "10.50", "EUR"), (1, "0072", 1, "0.99", "EUR")]
 
 
 def test_a_dataflow_goes_to_sql(airflow, registry, sqlite_bay):
