@@ -99,7 +99,7 @@ class Ledger:
         entries = [Entry(*("" if value is None else value for value in row)) for row in rows]  # type: ignore[arg-type]
         if any(entry.version > VERSION for entry in entries):
             raise OptionError(f"{self.table.name} was written by a newer Loadbay. Upgrade this worker.")
-        return sorted(entries, key=lambda entry: (entry.sequence, entry.recorded_at))
+        return sorted(entries, key=lambda entry: (entry.sequence, entry.recorded_at, entry.label))
 
     def count(self, target: str) -> int:
         return int(

@@ -90,8 +90,9 @@ def _has_loaded(entry: Entry, history: History) -> bool:
 
 
 def _one_for_each_file(entries: list[Entry]) -> list[Entry]:
-    """Archives have an entry for each member, and a replayed file has one for each time."""
-    replayed = {entry.details.get("replays") for entry in entries}
-    files = {(entry.path, entry.sequence): entry for entry in reversed(entries)}
-    versions = {(entry.label, entry.sha256): entry for entry in reversed(files.values()) if entry.id not in replayed}
+    """Archives have an entry for each member, and a replayed file has one for each time. The last time stands."""
+    times: dict[tuple[str, int], list[Entry]] = {}
+    for entry in entries:
+        times.setdefault((entry.path, entry.sequence), []).append(entry)
+    versions = {frozenset((entry.label, entry.sha256) for entry in members): members[0] for members in times.values()}
     return sorted(versions.values(), key=lambda entry: entry.sequence)

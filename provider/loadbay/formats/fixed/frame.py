@@ -39,7 +39,7 @@ class Framed:
         self.header: list[str] = []
         self.footer: list[str] = []
         """The records in which control totals can stand."""
-        self.last_record = self._footer = _NONE
+        self.last_record = _NONE
         wants = {total.record for total in self.options.control_totals}
         self._has_footer = bool(self.options.footer_record or ("footer" in wants and not self.options.skip_footer))
         top = self._take(self.options.skip_rows)
