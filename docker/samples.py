@@ -2,12 +2,12 @@
 
 import hashlib
 import io
+import subprocess
 import sys
 import zipfile
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-import gnupg
 from airflow.providers.mongo.hooks.mongo import MongoHook
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 from airflow.providers.sftp.hooks.sftp import SFTPHook
@@ -84,11 +84,13 @@ def deliver_partner_feed(key_ring: Path) -> None:
     """Make a key, and send a zipped file that is encrypted to it."""
     PostgresHook("dwh").run("DROP SCHEMA IF EXISTS crm CASCADE;" + (EXAMPLES / "partner_feed.sql").read_text())
     key_ring.mkdir(mode=0o700, exist_ok=True)
-    gpg = gnupg.GPG(gnupghome=str(key_ring))
-    key = gpg.gen_key(gpg.gen_key_input(name_email="loads@example.org", no_protection=True))
+    gpg, address = ["gpg", "--homedir", str(key_ring), "--batch", "--quiet"], "loads@example.org"
+    subprocess.run(
+        [*gpg, "--yes", "--passphrase=", "--quick-generate-key", address, "default", "default", "never"], check=True
+    )
     with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
         archive.writestr("customers.csv", CUSTOMERS.encode("cp1252"))
-    message = gpg.encrypt(zipped.getvalue(), key.fingerprint).data
+    message = subprocess.check_output([*gpg, "--encrypt", "--recipient", address], input=zipped.getvalue())
     stem, sftp = f"upload/out/customers_20260105_{hashlib.md5(message).hexdigest()}", SFTPHook("acme_sftp")
     sftp.create_directory("upload/out")
     sftp.store_file(f"{stem}.csv.zip.pgp", io.BytesIO(message))
