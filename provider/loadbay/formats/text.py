@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -95,7 +96,7 @@ class TextFile:
             self._skip_bom(file.read(4))
             file.seek(len(self._bom))
             decoder = codecs.getincrementaldecoder(self._codec)("loadbay")
-            while data := file.read(BLOCK_SIZE) + file.readline(BLOCK_SIZE // 16):
+            while data := _read_to_line_end(file):
                 self.reading.fraction = file.tell() / max(size, 1)
                 is_ready = self._codec == "utf-8" and not decoder.getstate()[0] and _is_utf8(data)
                 yield data if is_ready else decoder.decode(data).encode()
@@ -161,6 +162,15 @@ _MARKED = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 
 def is_decoded(text: str) -> bool:
     return not re.search(_STAND_INS, text)
+
+
+def _read_to_line_end(file: BinaryIO) -> bytes:
+    """A block, and the rest of its last line unless that is long. Measuring first saves copying the block."""
+    start = file.tell()
+    file.seek(start + BLOCK_SIZE)
+    size = BLOCK_SIZE + len(file.readline(BLOCK_SIZE // 16))
+    file.seek(start)
+    return file.read(size)
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -80,7 +80,9 @@ class TypedRead:
         found = defaultdict(list)
         for batch in self.document.batches(new_reading(self.options, self.schemas, self.targets)):
             if (table := self.table_of(batch)) is not None and table in late:
-                found[table].append(batch.identify(batch.numbers.is_in(late[table]["number"].implode()).arg_true()))
+                places = batch.identify(batch.numbers.is_in(late[table]["number"].implode()).arg_true())
+                # A copy, since a view of a few records would keep their whole block in memory.
+                found[table].append(pl.DataFrame(places.to_dict(as_series=False), schema=places.schema))
         for table, frames in found.items():
             places = pl.concat(frames, how="diagonal")
             late[table] = reject_frame(late[table].drop(places.columns[1:]).join(places, on="number"))
