@@ -170,6 +170,16 @@ def test_a_key_sent_twice(bay, policy, names, rejected):
     assert [name for _, name in bay.rows("id, name")] == names
 
 
+def test_a_key_sent_twice_is_seen_across_batches(bay, monkeypatch):
+    monkeypatch.setattr("loadbay.formats.text.BLOCK_SIZE", 4096)
+    monkeypatch.setattr("loadbay.formats.csv.reader._HEADER_BYTES", 100)
+    bay.db.sql(PEOPLE)
+    bay.db.sql("INSERT INTO t (id) VALUES (0)")
+    bay.put("a.csv", lines("id,name", [*(f"{n},a" for n in range(2000)), "0,b"]))
+
+    assert counts(bay.load("upsert")) == (2001, 1999, 2)
+
+
 def test_an_older_version_does_not_win(bay):
     bay.db.sql("CREATE TABLE t (id integer PRIMARY KEY, v varchar(5), seen date)")
     bay.put("a.csv", "id,v,seen\n5,v2,2025-03-09\n6,v2,2025-03-09\n6,v1,2025-03-02\n")

@@ -31,7 +31,7 @@ class Merge:
         if self.unit == ROOT:
             self._take_families([*broken_roots, *(r.root or 0 for stage in self.stages for r in stage.refused)])
         for stage in self.stages:
-            if stage.upsert:
+            if stage.upsert and not stage.keys.are_distinct:
                 self._settle_duplicates(stage)
         for stage in self.stages:
             for screen in screens(stage, self.stages):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from loadbay.destinations.base import Destination, Refused
+from loadbay.destinations.key_hashes import KeyHashes
 from loadbay.destinations.table import Column, Table
 from loadbay.options.errors import DataError
 from loadbay.options.types import Type
@@ -31,6 +32,7 @@ class Stage:
         self.db, self.table, self.names, self.upsert = db, table, names, upsert
         self.unit = ROOT if in_family else NUMBER
         """The column that numbers what is loaded or rejected together."""
+        self.keys = KeyHashes(table, upsert.keys if upsert else [])
         self._columns = {column.name: column for column in table.columns}
         own = [Column(name, Type("integer")) for name in dict.fromkeys([NUMBER, self.unit])]
         key = upsert.keys if upsert else table.primary_key

@@ -102,6 +102,7 @@ class Writer:
 
     def _fill(self, stage: Stage, batches: Iterator[Batch]) -> None:
         def numbered(batch: Batch) -> pl.DataFrame:
+            stage.keys.see(batch.frame)
             return batch.frame.with_columns(
                 **{NUMBER: batch.numbers} | ({ROOT: batch.roots} if stage.unit == ROOT else {})
             )
