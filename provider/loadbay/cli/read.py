@@ -50,8 +50,7 @@ def read(
             write_json_lines(batches, sys.stdout.buffer)
     for report in reader.reports:
         if report.details() or output:
-            counts = f"{report.name}: {report.read:,} read, {report.loaded:,} kept, {report.rejected:,} rejected"
-            print(printable("\n  ".join([counts, *report.details()])), file=sys.stderr)
+            print(printable(report.read_summary()), file=sys.stderr)
     if as_table and not limit and sum(report.read for report in reader.reports) >= _SHOWN:
         print(f"These are the first {_SHOWN} records. Give --limit for more.", file=sys.stderr)
 

@@ -50,6 +50,5 @@ class ReaderOperator(LoadbayOperator):
             folder = new_folder(context, reader.intake.locations)
             output = store(reader, opened, folder, allow_plaintext=self.allow_plaintext)
         for report in reader.reports:
-            counts = f"{report.name}: {report.read:,} read, {report.loaded:,} kept, {report.rejected:,} rejected"
-            self.log.info("%s", "\n  ".join([counts, *report.details()]))
+            self.log.info("%s", report.read_summary())
         return output

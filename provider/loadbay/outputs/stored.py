@@ -3,11 +3,9 @@
 import hashlib
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 from urllib.parse import quote
-
-import polars as pl
 
 from loadbay.files.location import join
 from loadbay.files.workspace import scratch
@@ -53,9 +51,7 @@ def _store_part(reader: Reader, document: Document, uri: str, index: int) -> Par
             for batch in batches:
                 subfolder = f"{quote(batch.table, safe='').replace('.', '%2E')}/" if batch.table else ""
                 name = names.setdefault(batch.table, f"{subfolder}part-{index:05}.parquet")
-                lines = batch.numbers if batch.lines is None else batch.lines
-                known = {"number": batch.numbers, "line": lines, "root": batch.roots}
-                places = pl.DataFrame({key: series for key, series in known.items() if series is not None})
+                places = (replace(batch, lines=batch.numbers) if batch.lines is None else batch).places()
                 for target, frame in ((name, batch.frame), (places_file(name), places)):
                     if target not in files:
                         files[target] = stack.enter_context(closing(ParquetFile(folder / str(len(files)))))

@@ -18,9 +18,8 @@ def whole_families(typed: TypedRead, folder: Path) -> Generator[Batch, None, Non
         if batch.roots is None:
             yield batch
             continue
-        places = {"number": batch.numbers, "root": batch.roots} | ({} if batch.lines is None else {"line": batch.lines})
         batch.frame.write_ipc(folder / f"rows-{len(held)}")
-        pl.DataFrame(places).write_ipc(folder / f"places-{len(held)}")
+        batch.places().write_ipc(folder / f"places-{len(held)}")
         held.append(batch.table)
     broken = pl.col("root").is_in(pl.Series(list(typed.rejects.roots), dtype=pl.Int64).implode())
     relatives = defaultdict(list)

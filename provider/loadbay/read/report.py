@@ -69,6 +69,11 @@ class FileReport:
     def from_dict(cls, values: dict[str, Any]) -> "FileReport":
         return replace(cls(**values), reasons=[Reason(**reason) for reason in values["reasons"]])
 
+    def read_summary(self) -> str:
+        """For a read that has no destination."""
+        counts = f"{self.name}: {self.read:,} read, {self.loaded:,} kept, {self.rejected:,} rejected"
+        return "\n  ".join([counts, *self.details()])
+
     def details(self) -> list[str]:
         """The lines that stand under its name in a summary."""
         lines = [self.message] if self.message else []

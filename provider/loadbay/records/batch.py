@@ -90,11 +90,14 @@ class Batch:
     def raw_at(self, rows: pl.Series) -> pl.Series:
         return self.raw(rows) if self.raw else json_lines(self.frame[rows])
 
-    def identify(self, rows: pl.Series) -> pl.DataFrame:
-        """The number, line, root and raw bytes of the rows at these indexes."""
+    def places(self) -> pl.DataFrame:
+        """Each row's `number`, and its `line` and `root` where the batch has them."""
         known = {"number": self.numbers, "line": self.lines, "root": self.roots}
-        columns = {name: series.gather(rows) for name, series in known.items() if series is not None}
-        return pl.DataFrame(columns | {"raw": self.raw_at(rows)})
+        return pl.DataFrame({name: series for name, series in known.items() if series is not None})
+
+    def identify(self, rows: pl.Series) -> pl.DataFrame:
+        """The places and raw bytes of the rows at these indexes."""
+        return pl.DataFrame({column.name: column.gather(rows) for column in self.places()} | {"raw": self.raw_at(rows)})
 
     def filter(self, mask: pl.Series) -> "Batch":
         """Only the rows where `mask` is true."""

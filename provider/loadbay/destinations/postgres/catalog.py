@@ -3,11 +3,10 @@
 from loadbay.destinations.base import Destination
 from loadbay.destinations.table import Check, Column, ForeignKey, Table, split_name
 from loadbay.options.errors import OptionError
-from loadbay.options.types import Type
+from loadbay.options.types import NUL, Type
 
 MAX_NAME_BYTES = 63
 TEXT_TYPES = ("text", "varchar", "bpchar", "citext")
-_NUL = r"\x00"
 _TYPES = {
     "int2": Type("integer", bits=16),
     "int4": Type("integer", bits=32),
@@ -129,10 +128,10 @@ def _type(base: str, size: int) -> Type:
     if base in ("time", "timestamp", "timestamptz"):
         return Type(Type.parse(base).kind, fraction=6 if size < 0 else size)
     if (kept := _kept_digits(base, size)) is not None:
-        return Type("text", altered=rf"{_NUL}|\.[0-9]{{{kept}}}[0-9]*[1-9]|[0-9][eE]-")
+        return Type("text", altered=rf"{NUL}|\.[0-9]{{{kept}}}[0-9]*[1-9]|[0-9][eE]-")
     if base == "_varchar" and size > 0:  # Spaces past the length are cut without a word.
-        return Type("text", altered=rf'{_NUL}|[{{,]\s*"[^"]{{{size - 4},}} "')
-    return Type("text", length=size - 4 if base in TEXT_TYPES and size > 0 else None, altered=_NUL)
+        return Type("text", altered=rf'{NUL}|[{{,]\s*"[^"]{{{size - 4},}} "')
+    return Type("text", length=size - 4 if base in TEXT_TYPES and size > 0 else None, altered=NUL)
 
 
 def _kept_digits(base: str, size: int) -> int | None:
