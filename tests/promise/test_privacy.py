@@ -54,13 +54,15 @@ DAG = """
     with DAG("private", default_args={"destination_conn_id": "dwh", "settle_seconds": 0}):
         def load(name, path, **options):
             options = {"destination_table": "t", "mode": "append", "rejects": {"path": "HOME/rejects"}} | options
-            return DataLoadOperator(task_id=name, path=path and f"HOME/{path}", outlets=[Asset(name)], **options)
+            path = path and f"HOME/{path}"
+            # The tasks run in any order, and a shared feed would hold each file to the columns of the one before.
+            return DataLoadOperator(task_id=name, feed=name, path=path, outlets=[Asset(name)], **options)
 
         read = CsvReaderOperator(task_id="read", path="HOME/inbox/a.csv", schema="infer")
         last = [
             load("rejects", "inbox"),
             load("strict", "inbox/a.csv", rejects=None, destination_table="strict"),
-            load("broken", "broken", feed="broken"),
+            load("broken", "broken"),
             load("records", None, records=read.output, mode="upsert", destination_table="records"),
             load("pairs", "lines/pairs", file_format="keyvalue"),
             load("fixed", "lines/fixed", file_format="fixed", schema="id;7|v;8"),
