@@ -26,7 +26,7 @@ def showing_progress(*, bar: bool = True) -> Iterator["Progress"]:
     columns = bars.BarColumn(24), bars.TimeElapsedColumn(), bars.TextColumn("{task.description}", markup=False)
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as shown:
         task = shown.add_task("starting", total=1.001)
-        with progress.watched(0.1, lambda p: shown.update(task, completed=p.fraction, description=printable(str(p)))):
+        with progress.watched(0.1, lambda p: shown.update(task, completed=p.fraction, description=escaped(str(p)))):
             yield progress
 
 
@@ -35,17 +35,17 @@ def print_table(names: Sequence[str], rows: Iterable[Sequence[object]], title: s
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(title=Text(printable(title)) if title else None)
+    table = Table(title=Text(escaped(title)) if title else None)
     for name in names:
-        table.add_column(Text(printable(name)), overflow="fold")
+        table.add_column(Text(escaped(name)), overflow="fold")
     for row in rows:
-        table.add_row(*(Text("null", "dim") if value is None else Text(printable(str(value))) for value in row))
+        table.add_row(*(Text("null", "dim") if value is None else Text(escaped(str(value))) for value in row))
     console = Console()
     # A wide table runs past the edge rather than squeeze each value into a few characters.
     natural = console.measure(table, options=console.options.update_width(10_000)).maximum
     Console(width=max(console.width, min(natural, 16 * len(names))) if console.is_terminal else natural).print(table)
 
 
-def printable(text: str) -> str:
+def escaped(text: str) -> str:
     """Control characters in a file must not steer the terminal."""
     return re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)

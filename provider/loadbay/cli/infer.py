@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from loadbay.cli import arguments as shared
-from loadbay.cli.display import printable
+from loadbay.cli.display import escaped
 from loadbay.cli.read import opened
 from loadbay.options.formats.base import FileFormat
 
@@ -57,7 +57,7 @@ def infer(
     print("\n".join(_feed_file({"path": None} | defaults | given, proposal)))
     if proposal.non_ascii:
         lines = ["Check that these read right; if not, set the format's encoding.", *proposal.non_ascii]
-        print("\n  ".join(printable(line).replace("\n", " ") for line in lines), file=sys.stderr)
+        print("\n  ".join(escaped(line).replace("\n", " ") for line in lines), file=sys.stderr)
 
 
 def _feed_file(options: dict[str, Any], proposal: "Proposal") -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from loadbay.cli import arguments as shared
-from loadbay.cli.display import printable, showing_progress
+from loadbay.cli.display import escaped, showing_progress
 from loadbay.options.errors import OptionError
 from loadbay.options.feed import Feed
 
@@ -77,6 +77,6 @@ def _run(options: dict[str, Any], as_json: bool) -> None:
 
     with showing_progress() as progress:
         result = run.load(feed, AirflowConnections(), progress=progress)
-    print(json.dumps(result.as_dict(), indent=2) if as_json else printable(result.summary()))
+    print(json.dumps(result.as_dict(), indent=2) if as_json else escaped(result.summary()))
     if result.failed or (feed.on_no_files == "fail" and result.found_nothing):
         raise Exit(1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from loadbay.cli import arguments as shared
-from loadbay.cli.display import print_table, printable, showing_progress
+from loadbay.cli.display import print_table, escaped, showing_progress
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.feed import Feed
 from loadbay.options.input import Input
@@ -50,7 +50,7 @@ def read(
             write_json_lines(batches, sys.stdout.buffer)
     for report in reader.reports:
         if report.details() or output:
-            print(printable(report.read_summary()), file=sys.stderr)
+            print(escaped(report.read_summary()), file=sys.stderr)
     if as_table and not limit and sum(report.read for report in reader.reports) >= _SHOWN:
         print(f"These are the first {_SHOWN} records. Give --limit for more.", file=sys.stderr)
 
