@@ -1,6 +1,7 @@
 """Lossless inference: the narrowest kind that holds every value of a column, seen over the whole input."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -24,6 +25,11 @@ _OPENINGS: dict[Kind, str] = {
     "integer": _NUMBER, "decimal": _NUMBER, "date": _DAY, "timestamp": _DAY, "timestamptz": _DAY, "time": r".{0,4}:",
 }  # fmt: skip
 """What a column's first value must look like. One quick look spares a wide file most trial conversions."""
+_LOOKS = re.compile(
+    r"(?P<year>(?:19|20)[0-9]{2})|(?P<day>[0-9]{1,4}[-./][0-9]{1,2}[-./][0-9]{1,4}(?:[ T].*)?)"
+    r"|(?P<time>[0-9]{1,2}:[0-9:.]+)|(?P<number>[-+]?[0-9][0-9.,' ]*)"
+)
+"""Years stand apart from other numbers, since they often name columns."""
 
 
 @dataclass
@@ -107,6 +113,12 @@ def holds(kind: Kind, text: pl.Series, notation: Notation) -> bool:
     if kind == "timestamp":
         notation = notation.model_copy(update={"timezone": None})
     return not convert_values(text, Type(kind), notation).has_nulls()
+
+
+def is_record(header: Iterable[str | None], below: Iterable[str | None]) -> bool:
+    """A supposed header has a number above a number, or a date above a date."""
+    looks = ([(found := _LOOKS.fullmatch(cell or "")) and found.lastgroup for cell in row] for row in (header, below))
+    return any(upper and upper == lower for upper, lower in zip(*looks, strict=False))
 
 
 def _never(kind: Kind, notation: Notation) -> str | None:
