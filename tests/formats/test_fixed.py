@@ -94,11 +94,20 @@ def test_trailing_spaces_may_be_lost_from_text_and_with_ragged_from_numbers(fixe
 
 
 def test_a_shifted_record_is_rejected(fixed):
-    content = "01Ada  001234\n02Bertha001234\n03Cy   000001    \n04Di   000002\n"
+    content = "01Ada  001234\n02Bertha001234\n03Cy   000001\n04Di   000002\n"
 
     assert fixed(content, PAYMENT).faults == [(2, "too_many_fields")]
     assert fixed(content, PAYMENT, record_length=13).faults == [(2, "too_many_fields")]
     assert fixed(content, PAYMENT, {"too_many_fields": "warn"}).report.adjusted == {"too_many_fields": 1}
+
+
+def test_a_shift_that_pushes_only_spaces_past_the_end_gives_no_smaller_amount(fixed):
+    schema, good = f"{PAYMENT}|note;4;text", "01Ada    1234x   \n"
+
+    assert fixed(2 * good + "02Bertha  1234x   \n", schema).faults == [(3, "too_many_fields")]
+    assert fixed(good + "02Zoe\u0308    1234x   \n", schema, ragged=True).faults == [(2, "malformed")]
+    assert len(fixed(2 * good + good.replace("\n", " \n"), schema, ragged=True).rows) == 3
+    assert len(fixed(3 * good.replace("\n", " \n"), schema).rows) == 3
 
 
 def test_a_shifted_record_is_also_known_under_a_layout_that_takes_only_some_fields(fixed):

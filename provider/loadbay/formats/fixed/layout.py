@@ -35,6 +35,8 @@ class Layout:
     """The longest record so far, without its trailing spaces, where the widths are recognised."""
     _limit: int | None = None
     _usual: int | None = None
+    _is_padded: bool = False
+    """Most records fill the limit exactly, so even spaces beyond it show that a value has pushed the others on."""
 
     @cached_property
     def width(self) -> int:
@@ -45,6 +47,9 @@ class Layout:
         records = records.select("number", "raw", "text", size=_text.str.len_chars())
         if self._usual is None and records.height and not self.is_recognised:
             self._settle(file, records)
+            self._is_padded = (
+                not file.options.ragged and records.filter(size=self._limit or 0).height * 2 > records.height
+            )
         if self.is_recognised:
             self.longest = max(
                 [self.longest, *records.select(_text.str.strip_chars_end().str.len_chars()).to_series().top_k(1)]
@@ -90,12 +95,21 @@ class Layout:
         if self.is_recognised or not self.fields:
             return
         if self._limit:
-            message = f"the record is longer than {self._limit} positions; if it should be, set record_length"
-            yield _text.str.slice(self._limit).str.strip_chars(BLANK) != "", Code.TOO_MANY_FIELDS, message
+            yield from self._long(self._limit)
         if file.counts_utf8_characters and not file.options.ragged:
             message = "the record has its length in bytes, not in characters; set positions='bytes'"
             yield (_size < self._usual) & (_text.str.len_bytes() == self._usual), Code.MALFORMED, message
         yield from self._short(file)
+
+    def _long(self, limit: int) -> Iterator[Fault]:
+        is_long, longer = _size > limit, f"the record is longer than {limit} positions"
+        message = "the record has accents as separate characters, which shift its fields; save it in Unicode NFC"
+        yield is_long & (_text.str.normalize("NFC").str.len_chars() == limit), Code.MALFORMED, message
+        message = f"{longer}; if it should be, set record_length"
+        yield _text.str.slice(limit).str.strip_chars(BLANK) != "", Code.TOO_MANY_FIELDS, message
+        if self._is_padded:
+            message = f"{longer}, so its fields may have shifted; if only its trailing spaces differ, set ragged"
+            yield is_long, Code.TOO_MANY_FIELDS, message
 
     def _short(self, file: RecordFile) -> Iterator[Fault]:
         is_short, is_ragged = _size < self.width, file.options.ragged
