@@ -14,7 +14,15 @@ def test_a_first_row_that_no_delimiter_can_split(tmp_path):
         read(path, tmp_path, {"kind": "csv", "escape": "\\"})
 
 
-@pytest.mark.parametrize("content", [b"version:\nschema: [{name: a}]", b"[" * 5000], ids=["no version", "deep"])
+LAYOUTS = {
+    "no version": b"version:\nschema: [{name: a}]",
+    "deep": b"[" * 5000,
+    "a number as the key": b"fields: [{name: a}]\nprimaryKey: 2",
+    "a list as a type": b"fields: [{name: a, type: [date]}]",
+}
+
+
+@pytest.mark.parametrize("content", LAYOUTS.values(), ids=LAYOUTS)
 def test_a_broken_layout(content):
     with pytest.raises(OptionError, match="Cannot read the layout"):
         parse_layout(content, "a.yaml")

@@ -93,7 +93,12 @@ def _from_yaml(text: str, notation: Notation | None) -> Any:
     if isinstance(content, dict) and "schema" in content:
         _check_version(content.get("version", VERSION))
         content = content["schema"]
-    return table_schema.to_fields(content, notation) if table_schema.is_table_schema(content) else content
+    if not table_schema.is_table_schema(content):
+        return content
+    try:
+        return table_schema.to_fields(content, notation)
+    except (TypeError, AttributeError, KeyError):
+        raise ValueError("it is not a valid Table Schema; check its types, constraints and primaryKey") from None
 
 
 def _field(cells: dict[Any, Any]) -> dict[str, Any]:
