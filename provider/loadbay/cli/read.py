@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from loadbay.cli import arguments as shared
-from loadbay.cli.display import print_table, escaped, showing_progress
+from loadbay.cli.display import escaped, print_table, showing_progress
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.feed import Feed
 from loadbay.options.input import Input

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from loadbay.formats.dbf.header import Column, Header
 from loadbay.formats.dbf.memo import Memos
+from loadbay.formats.text import trimmed
 from loadbay.formats.typed_files import fault_frame
 from loadbay.options.errors import DataError
 from loadbay.options.types import MAX_PRECISION, Type
@@ -20,6 +21,7 @@ from loadbay.records.convert.patch import failed, patch
 from loadbay.records.render import only
 
 Bytes = NDArray[np.uint8]
+_FILLER = " \0"
 _JULIAN_1970, _DAY_MS = 2_440_588, 86_400_000
 _BINARY_SIZES = {"I": 4, "Y": 8, "B": 8, "T": 8}
 
@@ -56,12 +58,12 @@ class Block:
         elif column.kind in _BINARY_SIZES:
             values = only(_binary_number(column.kind, data), is_known)
         else:
-            text = self._text(column, only(_as_binary(data), is_known)).str.strip_chars_end(" \0")
-            values = _not_empty(text) if column.kind == "C" else self._typed(column, text, is_declared)
+            text = self._text(column, only(_as_binary(data), is_known))
+            values = trimmed(text, "right", _FILLER) if column.kind == "C" else self._typed(column, text, is_declared)
         return values.alias(column.name)
 
     def _typed(self, column: Column, text: pl.Series, is_declared: bool) -> pl.Series:
-        text = _not_empty(text.str.strip_chars_start(" \0"))
+        text = trimmed(text, "both", _FILLER)
         if column.kind in "DL":
             text = only(text, ~text.is_in(["00000000", "?"]).fill_null(False))
         else:
@@ -89,20 +91,20 @@ class Block:
         lengths = np.where(self._bit(column.short_bit).to_numpy(), data[:, -1].astype(np.int64), column.length)
         cut = pl.select(pl.lit(_as_binary(data)).bin.head(pl.lit(pl.Series(lengths)))).to_series()
         values = only(cut, is_known)
-        return values if column.kind == "Q" else _not_empty(self._text(column, values))
+        return values if column.kind == "Q" else trimmed(self._text(column, values), "none")
 
     def _memos(self, column: Column, data: Bytes, is_known: pl.Series) -> pl.Series:
         assert self.memos
         if column.length == 4:
             blocks = pl.Series(data.view("<u4")[:, 0]).cast(pl.Int64).replace(0x20202020, 0)
         else:
-            digits = self._text(column, _as_binary(data)).str.strip_chars(" \0")
-            blocks = _not_empty(digits).fill_null("0").cast(pl.Int64, strict=False).fill_null(-1)
+            digits = trimmed(self._text(column, _as_binary(data)), "both", _FILLER)
+            blocks = digits.fill_null("0").cast(pl.Int64, strict=False).fill_null(-1)
         blocks = only(blocks, is_known & (blocks != 0))
         values = pl.Series([block and self.memos.get(block) for block in blocks.to_list()], dtype=pl.Binary)
         message = "the memo file does not hold this value; ask for both files again"
         self._fault(column, failed(blocks, values), Code.MALFORMED, message)
-        return _not_empty(self._text(column, values)) if column.kind == "M" else values
+        return trimmed(self._text(column, values), "none") if column.kind == "M" else values
 
     def _bit(self, bit: int | None) -> pl.Series:
         if bit is None or self.header.flags is None:
@@ -146,7 +148,3 @@ def _decoded(value: bytes, encoding: str) -> str | None:
         return value.decode(encoding)
     except UnicodeDecodeError:
         return None
-
-
-def _not_empty(text: pl.Series) -> pl.Series:
-    return only(text, (text != "").fill_null(True))

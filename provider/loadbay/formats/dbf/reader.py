@@ -7,8 +7,9 @@ from typing import BinaryIO
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from loadbay.formats.dbf.fields import Block, check_known, is_memo
+from loadbay.formats.dbf.fields import Block, Bytes, check_known, is_memo
 from loadbay.formats.dbf.header import Column, Header, read_header
 from loadbay.formats.dbf.memo import open_memos
 from loadbay.formats.reading import Reading
@@ -54,9 +55,7 @@ def _check_size(file: BinaryIO, size: int, header: Header) -> None:
         )
 
 
-def _live(
-    marks: "np.ndarray[tuple[int], np.dtype[np.uint8]]", first: int
-) -> "np.ndarray[tuple[int], np.dtype[np.bool]]":
+def _live(marks: Bytes, first: int) -> NDArray[np.bool]:
     is_live = np.isin(marks, _LIVE)
     if len(odd := np.flatnonzero(~is_live & (marks != _DELETED))):
         raise DataError(

@@ -4,9 +4,10 @@ import polars as pl
 
 from loadbay.formats.fixed.records import RecordFile
 from loadbay.formats.text import trimmed
+from loadbay.formats.typed_files import fault_frame
 from loadbay.options.schema import Field
 from loadbay.records import zoned
-from loadbay.records.batch import Batch, reject_frame
+from loadbay.records.batch import Batch
 from loadbay.records.codes import Code
 from loadbay.records.convert.patch import failed, whole
 from loadbay.records.positions import start_of
@@ -38,7 +39,7 @@ def _column(file: RecordFile, part: pl.Series, field: Field, batch: Batch) -> pl
     text = trimmed(file.decoded(part), options.trim if is_text else "both", file.filler)
     if file.checks_fields and (is_damaged := file.undecodable(text)).any():
         advice = f"{file.encoding_advice}, or check that no character lies across the field's edge"
-        _add_faults(batch, field, is_damaged, Code.ENCODING, advice, text.clear(len(text)))
+        _add_faults(batch, field, is_damaged, Code.ENCODING, advice, None)
     if zoned.is_coded(field):
         text = only(text, ~text.is_in(options.null_values).fill_null(False))
         return _numbers(text, zoned.from_text(text, field, options.encoding), field, batch)
@@ -54,7 +55,5 @@ def _numbers(text: pl.Series, numbers: pl.Series, field: Field, batch: Batch) ->
     return numbers
 
 
-def _add_faults(batch: Batch, field: Field, mask: pl.Series, code: Code, message: str, values: pl.Series) -> None:
-    found = pl.DataFrame({"number": batch.numbers, "value": values}).filter(mask)
-    found = found.with_columns(code=pl.lit(code.value), message=pl.lit(message), column=pl.lit(field.source_name))
-    batch.faults = pl.concat([batch.faults, reject_frame(found)])
+def _add_faults(batch: Batch, field: Field, mask: pl.Series, code: Code, why: str, values: pl.Series | None) -> None:
+    batch.faults = pl.concat([batch.faults, fault_frame(field.source_name, batch.numbers, mask, code, why, values)])

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from loadbay.formats import csv
+from loadbay.formats.csv.file import STAND_IN
 from loadbay.formats.csv.grammar import Grammar
 from loadbay.formats.reading import Reading
 from loadbay.formats.text import TextFile
@@ -17,8 +18,6 @@ from loadbay.options.formats.totals import ControlTotal
 from loadbay.records.batch import Batch
 from loadbay.records.codes import Code
 from loadbay.records.names import Names
-
-_STAND_IN = "\x1f"
 
 
 def read(path: Path, options: Csv, reading: Reading) -> Iterator[Batch]:
@@ -60,7 +59,7 @@ class _Lines(TextFile):
         self.codec = self._codec
         self.columns: list[str] = []
         escape = None if options.escape == options.quote else options.escape
-        self._grammar = Grammar(_STAND_IN, options.quote, escape)
+        self._grammar = Grammar(STAND_IN, options.quote, escape)
 
     def locate(self, total: ControlTotal, line: str) -> str | None:
         if total.start and total.length:
@@ -82,6 +81,6 @@ class _Lines(TextFile):
 
     def _split(self, line: str) -> list[str | None]:
         delimiter = self.reading.settled.get("delimiter", ",")
-        line = line.replace(delimiter, _STAND_IN)
-        values = self._grammar.split(line) or line.rstrip("\r\n").split(_STAND_IN)
-        return [value and value.replace(_STAND_IN, delimiter) for value in values]
+        line = line.replace(delimiter, STAND_IN)
+        values = self._grammar.split(line) or line.rstrip("\r\n").split(STAND_IN)
+        return [value and value.replace(STAND_IN, delimiter) for value in values]
