@@ -62,7 +62,7 @@ def infer(
 
 def _feed_file(options: dict[str, Any], proposal: "Proposal") -> Iterator[str]:
     yield "# Review it, then: loadbay load --feed FILE --to sqlite:///trial.db --dry-run"
-    yield from (f"# {remark}" for remark in proposal.remarks)
+    yield from (f"# {escaped(' '.join(remark.split()))}" for remark in proposal.remarks)
     for name, value in (options | {"file_format": proposal.file_format.given()}).items():
         yield f"{name}: {_yaml(value)}"
     has_tables = any(proposal.schemas)

@@ -8,12 +8,13 @@ from typing import Any
 import polars as pl
 
 from loadbay.options.errors import DataError
-from loadbay.options.formats.base import FileFormat, TextFormat
+from loadbay.options.formats.base import FileFormat, TextFormat, parse_format
 from loadbay.options.input import Input
 from loadbay.options.notation import Notation
 from loadbay.options.schema import Field
 from loadbay.options.types import Kind
 from loadbay.read.document import Document
+from loadbay.read.edges import Edges
 from loadbay.read.schemas import Schemas
 from loadbay.read.survey import Survey
 from loadbay.read.typed import new_reading
@@ -22,13 +23,12 @@ from loadbay.records.codes import Code
 from loadbay.records.infer import holds
 
 Spelling = tuple[Kind, dict[str, str]]
-_NUMBERS: list[Spelling] = [("decimal", {"decimal": a, "thousands": b}) for a, b in (",.", ".,")]
-_DATES: list[Spelling] = [
-    ("timestamp", {"date_format": mark.join([*order, year])})
-    for mark in "./-"
-    for year in ("%Y", "%y")
-    for order in (("%d", "%m"), ("%m", "%d"))
+_NUMBERS: list[Spelling] = [("decimal", {"decimal": a, "thousands": b}) for a, b in (",.", ".,", ", ", ". ")]
+_DATE_FORMATS = [
+    *(mark.join([*order, year]) for mark in "./-" for year in ("%Y", "%y") for order in (("%d", "%m"), ("%m", "%d"))),
+    *("%d-%b-%y", "%y-%b-%d"),
 ]
+_DATES: list[Spelling] = [("timestamp", {"date_format": spelled}) for spelled in _DATE_FORMATS]
 _NULL_WORDS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "\\N", "-"]
 _ROUNDS = 6
 
@@ -52,18 +52,27 @@ def propose(options: Input, schemas: Schemas, documents: Callable[[FileFormat | 
         try:
             for document in documents(file_format):
                 study.read(document, options, schemas)
-            changes = study.changes()
+            changes = study.unset(study.changes())
         except DataError as error:
-            if not (changes := error.suggestion) or not study.format or not rounds_left:
+            if not (changes := study.unset(error.suggestion)) or not rounds_left:
                 raise
-        assert study.format
-        changes = {name: value for name, value in changes.items() if name not in study.format.model_fields_set}
         if not changes:
             break
-        if changes.get("encoding") == "cp1252":
-            remarks.append("DOUBT: the file is not UTF-8. Check in its accented letters that cp1252 is right.")
-        file_format = study.format.replace(**changes)
+        assert study.format
+        remarks += [f"DOUBT: {doubt}" for name, value in changes.items() if (doubt := _guess(name, value))]
+        file_format = parse_format(study.format.given() | changes)
     return study.proposal(schemas, remarks)
+
+
+def _guess(option: str, value: Any) -> str | None:
+    """What to check, for the options that a file cannot prove."""
+    if option == "encoding" and value == "cp1252":
+        return "the file is not UTF-8. Check in its accented letters that cp1252 is right."
+    if option == "header":
+        return f"the first line was taken for {'names' if value is True else 'a record'}. If it is not, change header."
+    if option in ("sheet", "table", "record"):
+        return f"the {option} {value!r} was chosen. Check that it is the one to load."
+    return None
 
 
 class _Study(Survey):
@@ -76,12 +85,16 @@ class _Study(Survey):
         self.null_words: dict[tuple[str, str], set[str]] = {}
         self.without_nulls = Survey()
         self.faults: Counter[str] = Counter()
+        self.first_faults: dict[str, str] = {}
+        self.edges = Edges()
+        self.has_times: set[tuple[str, str]] = set()
         self.non_ascii: list[str] = []
         self.ambiguous_points: set[tuple[str, str]] = set()
 
     def read(self, document: Document, options: Input, schemas: Schemas) -> None:
         assert isinstance(document.notation, FileFormat)
         self.format, reading = document.notation, new_reading(options, schemas)
+        self.edges = Edges()
         self.see(document, reading, options.limit)
         self.settled, self.spans = reading.settled, reading.spans
         self.ambiguous_points = {(t, name) for t in self.tables for name in self.inference(t, document).doubts()}
@@ -89,6 +102,10 @@ class _Study(Survey):
     def take(self, batch: Batch, document: Document) -> None:
         super().take(batch, document)
         self.faults.update(batch.rejects["code"])
+        firsts = batch.rejects.unique("code", keep="first").select("code", pl.coalesce("line", "number"), "message")
+        self.first_faults = {code: f"line {line}: {why}" for code, line, why in firsts.rows()} | self.first_faults
+        if not batch.table and self.format and self.format.kind in ("csv", "fixed", "excel"):
+            self.edges.see(batch)
         types = self.types(batch.table, wide=True)
         for values in batch.frame:
             if values.dtype == pl.String and batch.plain.get(values.name) is not True:
@@ -104,22 +121,28 @@ class _Study(Survey):
         text = values.filter(~values.is_in(_NULL_WORDS))
         if len(text):
             self.without_nulls.take(Batch(text.to_frame(), batch.numbers, table=batch.table), document)
-            self.spellings[column] = [
-                (kind, options)
-                for kind, options in self.spellings.get(column, _NUMBERS + _DATES)
-                if all(holds(kind, part, Notation.parse(options)) for part in (text.head(16), text))
-            ]
+            self.spellings[column] = [one for one in self.spellings.get(column, _NUMBERS + _DATES) if _fits(one, text)]
+            if self.spellings[column] and text.str.contains(":", literal=True).any():
+                self.has_times.add(column)
+
+    def unset(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Those that overrule no option. The kind is always set, if only by the file's extension."""
+        if not self.format:
+            return {}
+        return {name: value for name, value in changes.items() if name not in self.format.model_fields_set - {"kind"}}
 
     def changes(self) -> dict[str, Any]:
         """The options that some column settles, and no other contradicts."""
         if self.faults[Code.ENCODING]:
             return {"encoding": "cp1252"}
+        if self.settled.get("header") is False and self.edges.starts_with_names and self.unset({"header": True}):
+            return {"header": True}
         changes: dict[str, Any] = {}
         for family in (_NUMBERS, _DATES):
             fitting = {c: [s for s in found if s in family] for c, found in self.spellings.items()}
             wanted = [found for column, found in fitting.items() if found and self._is_text(column)]
             numbers = [found for found in fitting.values() if found] if family is _NUMBERS else wanted
-            common = [spelling for spelling in family if all(spelling in found for found in numbers)]
+            common = _distinct([spelling for spelling in family if all(spelling in found for found in numbers)])
             if wanted and len(common) == 1:
                 changes |= common[0][1]
         return changes
@@ -127,19 +150,29 @@ class _Study(Survey):
     def proposal(self, schemas: Schemas, remarks: list[str]) -> Proposal:
         assert self.format
         proposal = Proposal(self.format.replace(**self.settled), remarks=remarks, non_ascii=self.non_ascii)
-        proposal.remarks += [f"{count:,} record(s) would be rejected: {code}." for code, count in self.faults.items()]
+        proposal.remarks += [f"DOUBT: {doubt}" for doubt in self._doubts(proposal.file_format)]
+        for code, count in self.faults.items():
+            proposal.remarks.append(f"{count:,} record(s) would be rejected, the first in {self.first_faults[code]}.")
         for table in self.tables:
             fields = self.fields(table, schemas.get(table), wide=True)
             proposal.schemas[table] = [self._finished(table, field, proposal) for field in fields]
         return proposal
 
+    def _doubts(self, settled: FileFormat) -> Iterator[str]:
+        if settled.kind == "csv" and len(self.types("", wide=True)) == 1 and self.unset({"delimiter": None}):
+            yield "no delimiter was found, so each line is one value. If not, set delimiter, or try --format fixed."
+        if self.settled.get("header") is False:
+            yield "only blank gaps show where the columns start. Check them; title lines need skip_rows."
+        yield from self.edges.doubts(has_header=getattr(settled, "header", None) not in (False, "none"))
+
     def _finished(self, table: str, field: Field, proposal: Proposal) -> Field:
         column, field = (table, field.source_name), field.replace(**self.spans.get(field.source_name, {}))
         if field.type != "text":
             return field
-        found = self.spellings.get(column, [])
+        found = _distinct(self.spellings.get(column, []))
         if len(found) == 1 and found[0] in _DATES and column not in self.null_words:
-            return field.replace(type="timestamp", format=found[0][1]["date_format"])
+            kind = "timestamp" if column in self.has_times else "date"
+            return field.replace(type=kind, format=found[0][1]["date_format"])
         doubts = []
         if found and (self._is_text(column) or column in self.ambiguous_points):
             either = " or ".join(", ".join(f"{name}: '{value}'" for name, value in o.items()) for _, o in found)
@@ -154,3 +187,19 @@ class _Study(Survey):
         """Even without its null words."""
         type_ = self.without_nulls.types(column[0], wide=True).get(column[1])
         return type_ is None or type_.kind == "text"
+
+
+def _fits(spelling: Spelling, text: pl.Series) -> bool:
+    kind, options = spelling
+    # Spaced digits with no decimal mark are as likely a phone number.
+    if options.get("thousands") == " " and not text.str.contains(rf"\A[^ ]*\z|[{options['decimal']}]").any():
+        return False
+    return all(holds(kind, part, Notation.parse(options)) for part in (text.head(16), text))
+
+
+def _distinct(spellings: list[Spelling]) -> list[Spelling]:
+    """The first for each decimal mark, since the others give the same values."""
+    first: dict[str, Spelling] = {}
+    for spelling in spellings:
+        first.setdefault(spelling[1].get("decimal") or spelling[1]["date_format"], spelling)
+    return list(first.values())
