@@ -55,6 +55,56 @@ def test_grouped_numbers_beside_dotted_dates(postgres_bay):
     assert bay.reasons() == [(3, "conversion"), (4, "conversion"), (5, "conversion")]
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "options", "values"),
+    [
+        ("a.csv", 'v\n"4,210.75"\n', {"kind": "csv", "thousands": ","}, ["4210.75"]),
+        ("a.xml", "<!-- nightly --><o><v>12<!--c-->34</v></o>", {"kind": "xml", "record": "/o"}, ["1234"]),
+        ("a.xml", "<o><v>a</v><v>b</v></o>", {"kind": "xml", "record": "/o"}, ['["a","b"]']),
+    ],
+)
+def test_a_file_of_one_value(sqlite_bay, name, content, options, values):
+    sqlite_bay.put(name, content)
+    sqlite_bay.load(file_format=options)
+
+    assert [str(value) for (value,) in sqlite_bay.rows("v")] == values
+
+
+def test_keys_that_differ_in_their_padding_stay_apart_in_an_upsert(sqlite_bay):
+    bay = sqlite_bay
+    bay.db.sql("CREATE TABLE t (k text PRIMARY KEY, n integer)")
+    bay.put("a.fwf", "  AB10\nAB  20\n")
+    bay.load("upsert", file_format={"kind": "fixed", "trim": "right"}, schema="k;4|n;2")
+
+    assert bay.rows() == [("  AB", 10), ("AB", 20)]
+
+
+def test_keys_that_differ_in_a_sign_are_two_columns(sqlite_bay):
+    sqlite_bay.put("a.json", '{"fee$":1,"fee#":2}')
+    sqlite_bay.load()
+
+    assert sqlite_bay.rows('"fee$", "fee#"') == [(1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "advice"),
+    [
+        ("a.csv", b"%d;x;1;01.02.2024", "set date_format"),
+        ("a.csv", b"%d;x;1,5;", "set decimal=','"),
+        ("a.csv", b"%d;caf\xe9;1;", "set encoding"),
+        ("a.jsonl", b'{"id": %d, "day": "01/02/2024"}', "set date_format"),
+    ],
+)
+def test_a_cause_that_most_rows_share_is_said_once_with_its_option(sqlite_bay, name, row, advice):
+    bay = sqlite_bay
+    bay.db.sql("CREATE TABLE t (id integer, name text, amount decimal(9,2), day date)")
+    bay.put(name, b"id;name;amount;day\n" * name.endswith("csv") + b"".join(row % n + b"\n" for n in range(50)))
+    summary = bay.load().summary()
+
+    assert summary.count(advice) == 1, summary
+    assert "50 x" in summary
+
+
 def test_a_wall_clock_time_that_the_workers_zone_skips(postgres_bay):
     bay = postgres_bay
     bay.db.sql("CREATE TABLE t (at timestamp)")
