@@ -110,6 +110,17 @@ def test_a_shift_that_pushes_only_spaces_past_the_end_gives_no_smaller_amount(fi
     assert len(fixed(3 * good.replace("\n", " \n"), schema).rows) == 3
 
 
+def test_no_break_spaces_pad_like_others(fixed):
+    assert fixed("à\xa0b\xa0\xa0\xa01\n", "a;4|n;3").values == [("à\xa0b", "1")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_with_no_mark_is_not_read_as_padded_text(fixed, encoding):
+    with pytest.raises(DataError, match="Set encoding='utf-16") as error:
+        fixed(content := "01Ada  001234\n".encode(encoding), "id;2|name;5|n;6")
+    assert fixed(content, "id;2|name;5|n;6", **error.value.suggestion).values == [("01", "Ada", "001234")]
+
+
 def test_a_shifted_record_is_also_known_under_a_layout_that_takes_only_some_fields(fixed):
     assert fixed("01Ada  12xx\n" * 10 + "02Bertha34xx\n", "id;2|name;5|n;2").faults == [(11, "too_many_fields")]
 

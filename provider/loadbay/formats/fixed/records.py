@@ -21,6 +21,9 @@ from loadbay.records.zoned import is_ebcdic
 
 BLANK = " \t\0"
 """Mainframes fill unused positions with zero bytes."""
+_FILLER = BLANK + "\xa0"
+"""Text that was copied from a page or a mail is padded with no-break spaces."""
+_UTF_16 = re.compile(rb"(?:[ -~]\0){8}|(?:\0[ -~]){8}")
 _NEXT_LINE = "\x85"
 """The line end of mainframes."""
 
@@ -102,7 +105,13 @@ class RecordFile(TextFile):
             raise DataError(f"The file has {size:,} bytes, fewer than offset={offset}. Ask for it again.")
         with self.path.open("rb") as file:
             # A binary number can look like a byte order mark.
-            self._skip_bom(b"" if self.has_binary else file.read(4))
+            self._skip_bom(start := b"" if self.has_binary else file.read(16))
+            # With no mark, its zero bytes would pass for filler.
+            if _UTF_16.match(start) and not self._codec.startswith("utf-16"):
+                likely = "utf-16" if start[0] else "utf-16-be"
+                raise DataError(
+                    f"line 1: it looks like UTF-16. Set encoding={likely!r}.", suggestion={"encoding": likely}
+                )
             file.seek(reach := max(size - WAIVER_REACH, 0))
             before, waiver, after = file.read().rpartition(self.encode(WAIVER))
         is_waived = waiver and self.options.control_totals and not after.decode(self._codec, "replace").strip()
@@ -126,8 +135,8 @@ class RecordFile(TextFile):
             decoder.setstate(state)
             decoder.errors, self.has_bad_bytes = "loadbay", True
             text = decoder.decode(data, final=not data)
-        if any(blank in text for blank in BLANK[1:]):
-            self.filler = BLANK
+        if any(blank in text for blank in _FILLER[1:]):
+            self.filler = _FILLER
         return text
 
     def _lined_texts(self) -> Iterator[str]:
