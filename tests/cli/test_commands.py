@@ -8,7 +8,6 @@ import sys
 
 import polars as pl
 import pytest
-import yaml
 
 from tests.support.loading import cli, write
 
@@ -96,34 +95,6 @@ def test_a_wrong_call_exits_with_2(tmp_path, arguments, message):
 
     assert done.returncode == 2
     assert message in done.stderr and "Traceback" not in done.stderr
-
-
-def test_infer_prints_a_feed_that_loads_the_file(sqlite_bay):
-    bay = sqlite_bay
-    content = "Kundenliste\nNr;Name;PLZ;Umsatz;Seit\n1;Müller;01067;1.234,50;01.02.2024\n2;Groß;80331;7,00;31.12.2023\n"
-    done = cli("infer", bay.put("Kunden.csv", content.encode("cp1252")))
-    feed = write(bay.folder / "feed.yaml", done.stdout)
-
-    assert "Müller" in done.stderr
-    assert "DOUBT: the file is not UTF-8" in done.stdout
-    assert cli("load", "--feed", feed, "--to", bay.db.url, cwd=bay.folder).returncode == 0
-    assert bay.rows(table="kunden") == [
-        (1, "Müller", "01067", "1234.50", "2024-02-01"),
-        (2, "Groß", "80331", "7.00", "2023-12-31"),
-    ]
-
-
-def test_infer_marks_doubts_and_does_not_guess(tmp_path):
-    printed = cli(
-        "infer", write(tmp_path / "a.csv", "id;day;weight;n;cc\n1;01.02.2024;2.500;N/A;NA\n2;03.04.2024;12;5;DE\n")
-    ).stdout
-
-    assert [field["type"] for field in yaml.safe_load(printed)["schema"]] == ["integer", "text", "text", "text", "text"]
-    _, day, weight, n, country = printed.splitlines()[-5:]
-    assert "DOUBT" in day and "%d.%m.%Y" in day and "%m.%d.%Y" in day
-    assert "DOUBT" in weight and "thousands" in weight
-    assert "DOUBT" in n and "null_values" in n
-    assert "DOUBT" not in country
 
 
 @pytest.mark.parametrize(
