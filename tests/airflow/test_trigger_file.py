@@ -120,6 +120,22 @@ def test_the_watcher_fires_once_for_each_version_of_a_file(sqlite_bay):
     asyncio.run(watch())
 
 
+def test_a_name_that_is_not_utf8_can_be_stored_and_loads_by_that_path(sqlite_bay):
+    bay = sqlite_bay
+    arrive(bay, os.fsdecode(b"caf\xe9.csv"))
+    options = {"path": str(bay.inbox)} | OK | ledger(bay)
+    paths = execute(TriggerFileSensor(task_id="wait", **options))
+
+    assert paths == [f"{bay.inbox}/caf\\xe9.csv"]
+    assert asyncio.run(first_event(FileArrivedTrigger(**options))) == {
+        "path": paths[0],
+        "name": "caf\\xe9.csv",
+        "size": 5,
+    }
+    assert bay.load(path=paths[0], **OK).total("loaded") == 1
+    assert seen(bay, **ledger(bay)) == ([], "1 file: 1 is already loaded")
+
+
 def test_wrong_options_fail_when_the_dag_is_parsed():
     for options, message in [({"pattern": "*"}, "file_pattern"), ({"path": "/{{ ds }}"}, "Jinja"), ({}, "path")]:
         with pytest.raises(OptionError, match=message):

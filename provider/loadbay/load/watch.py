@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 
-from loadbay.files.location import FileInfo
+from loadbay.files.location import FileInfo, printable
 from loadbay.load.history import History
 from loadbay.load.ledger import Ledger
 from loadbay.load.plan import Run, known_status
@@ -22,7 +22,7 @@ _REASONS = {"failed_earlier": "has failed before", "dismissed": "is dismissed"}
 @dataclass
 class Look:
     files: list[FileInfo]
-    """In the order in which they load."""
+    """In the order in which they load, with paths that XCom and events can hold."""
     description: str
     """Such as `2 files: 1 has no .ok, 1 does not match`."""
 
@@ -43,7 +43,7 @@ def look(options: Watch, connections: Connections) -> Look:
     with closing(Locations(connections, options.source_conn_id)) as locations:
         listing = Picker(options, locations, tuple(options.skip_folders)).pick(lambda picked: not status(picked))
     listing.files = [replace(p, waits_for=why) if (why := _REASONS.get(status(p) or "")) else p for p in listing.files]
-    new = [picked.file for picked in listing.ready if not status(picked)]
+    new = [replace(picked.file, path=printable(picked.file.path)) for picked in listing.ready if not status(picked)]
     return Look(new, listing.describe(already_loaded=len(listing.ready) - len(new)))
 
 
