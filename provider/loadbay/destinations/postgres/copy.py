@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pgpq
 import polars as pl
-import pyarrow as pa
+from arro3.core import DataType, Table  # pyarrow and numpy take longer to import than a small load.
 
 from loadbay.destinations.table import Column
 from loadbay.options.types import MAX_PRECISION
@@ -30,9 +30,10 @@ def encode(frame: pl.DataFrame, columns: dict[str, Column]) -> Encoded:
     wired = [_for_binary(values, columns[values.name]) for values in frame]
     if any(values is None for values in wired):
         return Encoded(tuple(frame.columns), False, [_csv(frame)])
-    table = pl.DataFrame(wired).to_arrow(compat_level=pl.CompatLevel.newest())
-    plain = [field.with_type(pa.large_binary()) if field.type == pa.binary_view() else field for field in table.schema]
-    table = table if plain == list(table.schema) else table.cast(pa.schema(plain))
+    table = Table.from_arrow(pl.DataFrame(wired))
+    for at, type_ in enumerate(table.schema.types):
+        if type_ == DataType.binary_view():
+            table = table.set_column(at, str(at), table.column(at).cast(DataType.large_binary()))
     encoder = pgpq.ArrowToPostgresBinaryEncoder(table.schema)
     encoder.write_header()
     # The encoder holds back what is under a megabyte, and hands it over with its end.
