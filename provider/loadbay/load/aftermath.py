@@ -73,6 +73,4 @@ class Aftermath:
     def mark_announced(self) -> None:
         if self.unannounced:
             with self.session.db.transaction():
-                for entry in self.unannounced:
-                    entry.announced = 1
-                    self.session.ledger.save(entry, "announced")
+                self.session.ledger.mark_announced(self.session.tables.target, self.unannounced)

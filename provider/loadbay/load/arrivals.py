@@ -48,6 +48,11 @@ class Arrivals:
             return None
         return plan.known_status(picked, self.session.history, self.feed, self.session.run, sha256)
 
+    def expect(self, picked: Picked | None) -> None:
+        """The next file, if there is one. With a processing folder, nothing is read before it has been moved."""
+        if picked and not (self.stored or self.feed.archive.processing or self.known(picked)):
+            self.intake.expect(picked)
+
     @contextmanager
     def receive(self, picked: Picked) -> Iterator[Path | None]:
         with ExitStack() as stack:

@@ -69,6 +69,8 @@ class ClaimLost(TransientError):
 
 
 _NAMES = [column.name for column in fields(Entry)]
+_MOST_IDS = 500
+"""In one statement. Oracle takes 1,000."""
 _SHORT = {"target": 400, "id": 32, "name_claim": 64, "content_claim": 64}
 
 
@@ -108,9 +110,9 @@ class Ledger:
 
     def add(self, entry: Entry) -> None:
         """Waits for a run that holds the same claim, and raises `ClaimLost` if that one commits."""
-        markers = ", ".join(self.db.marker(at) for at in range(1, len(_NAMES) + 1))
+        values = [getattr(entry, name) for name in _NAMES]
         try:
-            self.db.insert(self.table, _NAMES, f"VALUES ({markers})", [getattr(entry, name) for name in _NAMES])
+            self.db.insert(self.table, _NAMES, f"VALUES ({self._markers(1, len(values))})", values)
         except Refused as refusal:
             if refusal.code is Code.UNIQUE:
                 raise ClaimLost(f"Another run is loading {entry.label}.") from None
@@ -121,6 +123,15 @@ class Ledger:
         where = f"{self._is('target', len(names) + 1)} AND {self._is('id', len(names) + 2)}"
         values = [getattr(entry, name) for name in (*names, "target", "id")]
         self.db.execute(f"UPDATE {self.table.sql} SET {assignments} WHERE {where}", values)
+
+    def mark_announced(self, target: str, entries: list[Entry]) -> None:
+        update = f"UPDATE {self.table.sql} SET {self.db.quote('announced')} = 1 WHERE {self._is('target', 1)}"
+        for start in range(0, len(entries), _MOST_IDS):
+            ids = [entry.id for entry in entries[start : start + _MOST_IDS]]
+            self.db.execute(f"{update} AND {self.db.quote('id')} IN ({self._markers(2, len(ids))})", [target, *ids])
+
+    def _markers(self, first: int, count: int) -> str:
+        return ", ".join(map(self.db.marker, range(first, first + count)))
 
     def _is(self, name: str, position: int) -> str:
         return f"{self.db.quote(name)} = {self.db.marker(position)}"

@@ -1,10 +1,10 @@
 """A run of a feed: finish what earlier attempts left, then take each file in turn."""
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cache
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 from loadbay.destinations import Database
@@ -62,6 +62,7 @@ class _Loader:
         self.session, self.feed = session, session.feed
         self.result = Result(self.feed.name, session.tables.target, self.feed.mode, self.feed.dry_run)
         self.arrivals, self.aftermath = Arrivals(session, self.result), Aftermath(session)
+        self._units: deque[list[Picked]] = deque()
         self._reported: set[str] = set()
         self._unsteady: str | None = None
         """A file that changed or went to another run, and that later ones must not overtake."""
@@ -71,16 +72,20 @@ class _Loader:
         files = self.aftermath.finish_earlier(self.arrivals.pick())
         self.result.files += self.aftermath.earlier_reports()
         self._reported = {entry.path for entry in self.aftermath.unannounced}
-        units = plan.units(self.arrivals.cleared(files) + files, self.feed)
-        for at, unit in enumerate(units):
+        self._units += plan.units(self.arrivals.cleared(files) + files, self.feed)
+        while self._units:
+            unit = self._units.popleft()
             blocker = None if self.feed.replay else plan.blocker(self.session.history, self.feed)
             if blocker and plan.date_of(unit[0]) > blocker.file_date and not self.arrivals.known(unit[0]):
                 self._report(unit[0], "held", f"It waits for a file with the date of {blocker.path}, which failed.")
             elif self._unsteady and not all(map(self.arrivals.known, unit)):
                 self._report(unit[0], "held", f"It waits for {self._unsteady}, which comes first.")
             else:
-                self._take(unit, chain.from_iterable(islice(units, at + 1, None)))
+                self._take(unit)
         self._report_blocker()
+
+    def _later(self) -> Iterator[Picked]:
+        return chain.from_iterable(self._units)
 
     def _check_tables(self) -> None:
         session, tables = self.session, self.session.tables
@@ -101,7 +106,7 @@ class _Loader:
                 "or rebuild it with `loadbay replay --all` (replay='all')."
             )
 
-    def _take(self, unit: list[Picked], later: Iterable[Picked]) -> None:
+    def _take(self, unit: list[Picked]) -> None:
         """Load one unit, or say why not."""
         known = {picked: self.arrivals.known(picked) for picked in unit}
         is_snapshot = bool(unit[0].date or self.feed.replace_with) and not all(known.values())
@@ -120,14 +125,14 @@ class _Loader:
                 self._pass_over(picked, known[picked] or "")
         try:
             if needed:
-                self._receive(needed, cache(lambda: list(later)))
+                self._receive(needed)
         except FileChanged as change:
             if self.feed.mode in ("upsert", "replace") and not self.feed.version_field:
                 self._unsteady = needed[0].name
             for picked in needed:
                 self._report(picked, "waiting", str(change))
 
-    def _receive(self, unit: list[Picked], later: Callable[[], list[Picked]]) -> None:
+    def _receive(self, unit: list[Picked]) -> None:
         session, arrivals = self.session, self.arrivals
         session.progress.start(", ".join(picked.name for picked in unit))
         again = {picked.name: arrivals.replays[picked] for picked in unit if picked in arrivals.replays}
@@ -137,8 +142,9 @@ class _Loader:
         with ExitStack() as stack:
             unit = unit if self.feed.dry_run else [session.archiver.begin(picked) for picked in unit]
             received = {picked: stack.enter_context(arrivals.receive(picked)) for picked in unit}
+            arrivals.expect(next(self._later(), None))
             if again or not self._have_failed_before(received):
-                self._load(Transaction(session, {}, lambda: arrivals.samples(later()), replays), received)
+                self._load(Transaction(session, {}, lambda: arrivals.samples(self._later()), replays), received)
 
     def _load(self, transaction: Transaction, received: dict[Picked, Path | None]) -> None:
         try:

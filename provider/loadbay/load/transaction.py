@@ -1,7 +1,6 @@
 """One unit of files: their rows, their ledger entries and their reject files, committed together."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,7 +50,7 @@ class Transaction:
         session, feed = self.session, self.session.feed
         self.reports, self.entries = [], []
         documents = [document for _, members in self.files.values() for document in members]
-        with ExitStack() as folders, session.db.transaction():
+        with session.db.transaction():
             session.lock(exclusive=feed.mode != "append" or any(document.cursor for document in documents))
             step = (
                 plan.Step(documents, clears=feed.mode == "replace")
@@ -63,7 +62,7 @@ class Transaction:
                 session.ledger.add(self._entry(document, status, step))
             claimed = [(document, self._claim(document, step)) for document in step.load]
             if claimed:
-                self._load(claimed, step.clears, folders.enter_context(scratch(session.intake.folder)))
+                self._load(claimed, step.clears)
             for picked, _ in self.files.values():
                 session.intake.check_unchanged(picked)
             session.progress.step = "commit"
@@ -96,7 +95,7 @@ class Transaction:
         session.ledger.add(entry)
         return entry
 
-    def _load(self, claimed: list[tuple[Document, Entry]], clears: bool, folder: Path) -> None:
+    def _load(self, claimed: list[tuple[Document, Entry]], clears: bool) -> None:
         session, tables = self.session, self.session.tables
         documents = [document for document, _ in claimed]
         if not session.staging:
@@ -104,8 +103,8 @@ class Transaction:
         deleted = tables.clear() if clears else 0
         for at, (document, entry) in enumerate(claimed):
             self.reports.append(report := FileReport(document.label, "failed", load_id=entry.load_id))
-            with scratch(folder) as own_folder:
-                self._write(document, entry, report, own_folder, is_first=not at)
+            with scratch(session.intake.folder) as folder:
+                self._write(document, entry, report, folder, is_first=not at)
             report.status, report.deleted = "loaded", 0 if at else deleted
         loaded = sum(report.loaded for report in self.reports)
         if loaded * 2 < deleted and not session.feed.allow_shrink:

@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveInt
@@ -48,6 +49,12 @@ class Field(Options):
     """Fixed width: a number that is not written as characters (COMP-3, COMP)."""
     fields: "list[Field] | None" = None
     """The fields of a `record`, or of each item of a `list`."""
+
+    @staticmethod
+    @lru_cache(4096)
+    def named(name: str) -> "Field":
+        """A field with no other option. Each of a feed's files asks for the same ones."""
+        return Field.model_construct(name=name)
 
     @property
     def source_name(self) -> str:

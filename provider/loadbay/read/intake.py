@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from loadbay.files.local import LocalDisk
 from loadbay.files.location import Location, printable
 from loadbay.files.unwrap import Plaintext, Unwrapper
 from loadbay.files.workspace import scratch, workspace
@@ -20,6 +21,7 @@ from loadbay.read.connections import Connections, Locations
 from loadbay.read.document import Document
 from loadbay.read.pattern import HASH_DIGITS
 from loadbay.read.pick import Picked
+from loadbay.read.prefetch import Prefetch
 from loadbay.read.progress import Progress
 
 _WORD = r"(?<![\w.-])(?:{})(?![\w.-])"
@@ -38,17 +40,23 @@ class Intake:
             self.folder = stack.enter_context(workspace())
             self.locations = stack.enter_context(closing(Locations(connections, options.source_conn_id)))
             self.unwrapper = stack.enter_context(closing(Unwrapper(options, connections, self.folder)))
+            self._prefetch = stack.enter_context(closing(Prefetch(self.download, self.folder)))
             self.close = stack.pop_all().close
 
     def location(self, picked: Picked) -> Location:
         return self.locations.at(picked.file.path, picked.conn_id)
+
+    def expect(self, picked: Picked) -> None:
+        """This file is likely to be received next."""
+        if not isinstance(self.location(picked), LocalDisk):
+            self._prefetch.start(picked)
 
     @contextmanager
     def receive(self, picked: Picked) -> Iterator[Path]:
         """The file as it arrived, on the local disk."""
         with scratch(self.folder) as folder:
             with self.progress.stage("download"):
-                received = self.download(picked, folder)
+                received = self._prefetch.take(picked, folder)
             yield received
 
     @contextmanager

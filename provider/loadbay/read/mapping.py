@@ -98,7 +98,7 @@ def _map_all(present: dict[str, pl.DataType], target: Target, case_sensitive: bo
             continue
         if "\0" in source:
             raise DataError(f"The column name {source!r} holds a NUL character. Give it another name in a schema.")
-        mapping = target.mapping(Field.model_construct(name=source), source, dtype)
+        mapping = target.mapping(Field.named(source), source, dtype)
         if other := taken.get(mapping.name):
             raise DataError(
                 f"Both {other.source!r} and {source!r} match the column {folded(source)!r}. Choose one in a schema."

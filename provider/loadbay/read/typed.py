@@ -152,7 +152,7 @@ class TypedRead:
             if target.columns is not None and column is None and any(t.find(name) for t in self.targets.values()):
                 continue
             make = self.extras.maker(value, self.reading.values, column.type if column else None)
-            mapping = target.mapping(Field.model_construct(name=name), None, None)
+            mapping = target.mapping(Field.named(name), None, None)
             yield replace(mapping, extra=make, type=column.type if column else type_of(make(batch).dtype))
 
     def _all_columns(self) -> dict[str, dict[str, pl.DataType]]:

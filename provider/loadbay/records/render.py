@@ -43,7 +43,8 @@ def json_lines(frame: pl.DataFrame) -> pl.Series:
 
 def only(values: pl.Series, mask: pl.Series) -> pl.Series:
     """The values, with null wherever `mask` is not true."""
-    return values if mask.all(ignore_nulls=False) else values.zip_with(mask.fill_null(False), values.clear(1))
+    keeps_all = mask.all() and (not mask.has_nulls() or (mask | values.is_null()).all(ignore_nulls=False))
+    return values if keeps_all else values.zip_with(mask, values.clear(1))
 
 
 def _unit(dates: pl.Series) -> str:

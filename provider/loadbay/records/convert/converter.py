@@ -125,7 +125,7 @@ class _Column:
         if isinstance(values.dtype, pl.Categorical | pl.Enum):
             values = values.cast(pl.String)
         if self.notation.null_values and values.dtype == pl.String:
-            values = only(values, ~values.is_in(self.notation.null_values).fill_null(False))
+            values = only(values, ~values.is_in(self.notation.null_values))
         return values
 
     def _without_faults(self, values: pl.Series) -> pl.Series:

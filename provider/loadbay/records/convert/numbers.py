@@ -51,7 +51,7 @@ def to_decimal(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
     fits = whole("-?" + (f"[0-9]{{1,{digits}}}" if digits else "0") + (rf"(?:\.[0-9]{{1,{scale}}})?" if scale else ""))
 
     def exact(plain: pl.Series) -> pl.Series:
-        return only(plain, plain.str.contains(fits).fill_null(True)).cast(dtype, strict=False)
+        return only(plain, plain.str.contains(fits)).cast(dtype, strict=False)
 
     def quick(every: pl.Series) -> pl.Series:
         return exact(_with_point(every, notation))
@@ -91,7 +91,7 @@ def plain_number(text: pl.Series, notation: Notation) -> pl.Series:
     """Each number as `-123.45`: no marks, no exponent, no leading zeros."""
 
     def if_plain(values: pl.Series) -> pl.Series:
-        return only(values, values.str.contains(whole(_PLAIN)).fill_null(True))
+        return only(values, values.str.contains(whole(_PLAIN)))
 
     def expanded(rest: pl.Series) -> pl.Series:
         return each(rest, lambda value: format(Decimal(value), "f"), pl.String())
@@ -116,7 +116,7 @@ def _unpadded(text: pl.Series, notation: Notation, scale: int) -> pl.Series:
 def _with_point(text: pl.Series, notation: Notation) -> pl.Series:
     if notation.decimal_mark == ".":
         return text
-    return only(text, ~text.str.contains(".", literal=True).fill_null(False)).str.replace(",", ".", literal=True)
+    return only(text, ~text.str.contains(".", literal=True)).str.replace(",", ".", literal=True)
 
 
 def _unmarked(text: pl.Series, notation: Notation) -> pl.Series:
@@ -124,7 +124,7 @@ def _unmarked(text: pl.Series, notation: Notation) -> pl.Series:
     grammar, marks = _grammar(notation)
 
     def strip_marks(values: pl.Series) -> pl.Series:
-        valid = only(values, values.str.contains(grammar).fill_null(True))
+        valid = only(values, values.str.contains(grammar))
         return valid.str.replace_many(marks, [""]).str.replace(",", ".", literal=True)
 
     def signed(rest: pl.Series) -> pl.Series:

@@ -81,7 +81,7 @@ def to_timestamp(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
     every = (*formats, *(_COMPACT if first == _ISO else ()))
     parsers.append(lambda rest: _in_any(rest, every, spelled, LOCAL if type_.kind == "timestamp" else INSTANT))
     values = _within_fraction(first_of(text, *parsers, worth="[0-9]{2}"), type_)
-    return only(values, values.dt.year().is_between(1, 9999).fill_null(True)) if type_.kind != "timestamp" else values
+    return only(values, values.dt.year().is_between(1, 9999)) if type_.kind != "timestamp" else values
 
 
 def to_instant(local: pl.Series, zone: str | None) -> pl.Series:
@@ -160,7 +160,7 @@ def _gate(format_: str, dtype: pl.DataType) -> str | None:
 
 def _gated(text: pl.Series, format_: str, dtype: pl.Date | pl.Time | pl.Datetime) -> pl.Series:
     if (gate := _gate(format_, dtype)) and (passes := text.str.contains(gate)).any():
-        return only(text, passes.fill_null(True)).str.strptime(dtype, format_, strict=False, cache=False)
+        return only(text, passes).str.strptime(dtype, format_, strict=False, cache=False)
     return pl.Series(text.name, dtype=dtype).clear(len(text))
 
 

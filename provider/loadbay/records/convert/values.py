@@ -59,9 +59,9 @@ def convert_values(values: pl.Series, type_: Type, notation: Notation = PLAIN, f
     else:
         converted = _from_typed(values, type_, plain_in(notation))
     if type_.labels is not None:
-        converted = only(converted, converted.is_in(type_.labels).fill_null(True))
+        converted = only(converted, converted.is_in(type_.labels))
     if type_.altered:
-        converted = only(converted, ~as_text(converted).str.contains(type_.altered).fill_null(False))
+        converted = only(converted, ~as_text(converted).str.contains(type_.altered))
     return converted.alias(values.name)
 
 
@@ -88,7 +88,7 @@ def _from_typed(values: pl.Series, type_: Type, notation: Notation) -> pl.Series
         return values.cast(dtype, strict=False)
     if values.dtype == dtype and dtype != pl.Time and type_.fraction >= 6 and not type_.bounds:
         is_dated = dtype.is_temporal()
-        return only(values, values.dt.year().is_between(1, 9999).fill_null(True)) if is_dated else values
+        return only(values, values.dt.year().is_between(1, 9999)) if is_dated else values
     if values.dtype == pl.Boolean and type_.kind in ("integer", "decimal", "float"):
         values = values.cast(pl.Int8)
     if values.dtype.is_nested() and type_.kind not in ("json", "record", "list", "text"):
@@ -111,7 +111,7 @@ def _within_length(values: pl.Series, type_: Type) -> pl.Series:
     if type_.length is None:
         return values
     size = values.bin.size() if values.dtype == pl.Binary else values.str.len_chars()
-    return only(values, (size <= type_.length).fill_null(True))
+    return only(values, size <= type_.length)
 
 
 def _to_boolean(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
@@ -119,11 +119,11 @@ def _to_boolean(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
 
     def exact(words: pl.Series) -> pl.Series:
         is_true = words.is_in(true)
-        return only(is_true, (is_true | words.is_in(false)).fill_null(True))
+        return only(is_true, is_true | words.is_in(false))
 
     def quick(words: pl.Series) -> pl.Series:
         is_true = words == true[0]
-        return only(is_true, (is_true | (words == false[0])).fill_null(True))
+        return only(is_true, is_true | (words == false[0]))
 
     return first_of(
         text, quick if true and false else exact, lambda rest: exact(rest.str.strip_chars().str.to_lowercase())
@@ -140,7 +140,7 @@ def _to_uuid(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
     groups = [f"([0-9a-f]{{{size}}})" for size in (8, 4, 4, 4, 12)]
 
     def plain(values: pl.Series) -> pl.Series:
-        return only(values, values.str.contains(whole("-".join(groups))).fill_null(True))
+        return only(values, values.str.contains(whole("-".join(groups))))
 
     def spelled(rest: pl.Series) -> pl.Series:
         loose = whole(rf"\s*\{{?{'-?'.join(groups)}\}}?\s*")
