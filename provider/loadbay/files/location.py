@@ -1,5 +1,6 @@
 """The protocol of every place that holds files."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
@@ -70,6 +71,11 @@ class TakesUrls(Protocol):
 def printable(path: str) -> str:
     """Bytes of a name that are not UTF-8 as `\\xe9`, since no database, log or XCom can hold them."""
     return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def unprintable(path: str) -> str:
+    """The path that `printable` gave this one for."""
+    return re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), path)
 
 
 def join(folder: str, name: str) -> str:

@@ -8,7 +8,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from itertools import islice
 
-from loadbay.files.location import FileInfo, Location, join, printable
+from loadbay.files.location import FileInfo, Location, join, printable, unprintable
 from loadbay.options.errors import OptionError
 from loadbay.options.formats.dbf import memo_paths
 from loadbay.options.input import Pick
@@ -86,10 +86,12 @@ class Picker:
         for path in self.paths:
             location = self.locations.at(path)
             info = location.stat(path)
+            if info is None and unprintable(path) != path:
+                info = location.stat(unprintable(path))
             if info is None:
                 listing.absent.append(location.uri(path))
             elif info.is_folder:
-                self._add_folder(listing, location, path)
+                self._add_folder(listing, location, info.path)
             else:
                 self._add_file(listing, info, location)
         if not self.options.trigger_file:
