@@ -75,7 +75,7 @@ def test_files_agree_with_the_standard_library(public_files, tmp_path, source):
     paths = [path for path in (public_files / "csv" / source).rglob("*") if path.suffix in (".csv", ".tsv")]
     assert paths
     for path in paths:
-        options = {"kind": "csv", "skip_rows": 0} | DIALECTS.get(path.name, {})
+        options = {"kind": "csv", "skip_rows": 0, "header": True} | DIALECTS.get(path.name, {})
         if path.name in REFUSED:
             with pytest.raises(DataError, match=REFUSED[path.name]):
                 read(path, tmp_path, options)

@@ -22,6 +22,7 @@ LINE = r"[^\r\n]*(?:\r\n?|\n)"
 # Each byte that does not decode travels as a private-use character, so that its record keeps its raw bytes.
 _FIRST_STAND_IN = 0x10FF00
 _STAND_INS = "[\U0010ff00-\U0010ffff]"
+_LEAD = chr(_FIRST_STAND_IN).encode()[:1]
 
 
 def _stand_in(error: UnicodeError) -> tuple[str, int]:
@@ -76,7 +77,7 @@ class TextFile:
 
     def undecodable(self, records: pl.Series) -> pl.Series:
         # A search for the stand-ins' first byte is several times quicker than one for the characters.
-        has_lead = records.cast(pl.Binary).bin.contains(b"\xf4")
+        has_lead = records.cast(pl.Binary).bin.contains(_LEAD)
         return records.str.contains(_STAND_INS) if has_lead.any() else has_lead
 
     def reject(self, numbers: pl.Series, records: pl.Series, code: Code, message: str | pl.Series = "") -> pl.DataFrame:
@@ -88,7 +89,10 @@ class TextFile:
 
     @property
     def encoding_advice(self) -> str:
-        return f"it is not {self.options.encoding} text; set encoding to the file's own, such as 'cp1252' or 'utf-16'"
+        first, second = [name for name in ("cp1252", "utf-16", "utf-8") if not self._codec.startswith(name)][:2]
+        return (
+            f"it is not {self.options.encoding} text; set encoding to the file's own, such as {first!r} or {second!r}"
+        )
 
     def _decoded(self) -> Iterator[bytes]:
         size = self.path.stat().st_size
@@ -162,6 +166,10 @@ _MARKED = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 
 def is_decoded(text: str) -> bool:
     return not re.search(_STAND_INS, text)
+
+
+def may_be_undecoded(block: bytes) -> bool:
+    return _LEAD in block
 
 
 def _read_to_line_end(file: BinaryIO) -> bytes:

@@ -9,7 +9,7 @@ from loadbay.formats.csv.grammar import END, literal
 from loadbay.formats.csv.header import Header
 from loadbay.formats.csv.records import Pieces
 from loadbay.formats.reading import Reading
-from loadbay.formats.text import BOM, as_series, split_lines, trimmed
+from loadbay.formats.text import BOM, as_series, may_be_undecoded, split_lines, trimmed
 from loadbay.options.formats.csv import Csv
 from loadbay.records.batch import NO_REJECTS, Batch, Reject, numbered, reject_frame
 from loadbay.records.codes import Code
@@ -64,7 +64,7 @@ class Parser:
 
     def parse_clean(self, data: bytes, line: int) -> Batch | None:
         """A block in which every line is a simple record. That is most blocks, and they need not be cut into lines."""
-        if not (self._expects_clean and self._was_clean) or self.padded or b"\xf4" in data:
+        if not (self._expects_clean and self._was_clean) or self.padded or may_be_undecoded(data):
             return None
         record = self.grammar.simple(self.width, padded=False, one_line=True)
         if not self._matches(as_series(data), f"(?:{record})*")[0]:
@@ -118,7 +118,7 @@ class Parser:
             is_wanted &= search(self.file.restore(text).str.strip_chars_end("\r\n"), self.options.keep)
         batch.filtered = int((is_open & ~is_wanted).sum())
         is_open &= is_wanted
-        if pieces.data is None or b"\xf4" in pieces.data:
+        if pieces.data is None or may_be_undecoded(pieces.data):
             is_damaged = is_open & self.file.undecodable(text)
             self._reject(pieces, batch, is_damaged, Code.ENCODING, "")
             is_open &= ~is_damaged
