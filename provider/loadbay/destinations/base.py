@@ -18,9 +18,18 @@ from loadbay.records.codes import Code
 class Refused(PermanentError):
     """The database refused a row. `detail` holds its own words, which can hold values."""
 
+    name = "a constraint"
+
     def __init__(self, code: Code, message: str, detail: str = "", column: str | None = None) -> None:
         super().__init__(message)
         self.code, self.detail, self.column = code, detail, column
+
+    @classmethod
+    def for_error(cls, code: Code, name: str, detail: str = "", column: str | None = None) -> "Refused":
+        """Where the error's name or number is all that may be shown."""
+        refusal = cls(code, f"the database refused it: {name}", detail, column)
+        refusal.name = name
+        return refusal
 
     def of(self, number: int) -> Reject:
         return Reject(number, self.code, str(self), column=self.column, detail=self.detail)

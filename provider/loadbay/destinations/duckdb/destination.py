@@ -195,7 +195,7 @@ def _translate(error: duckdb.Error) -> LoadbayError:
     if code := next((code for pattern, code in _CODES.items() if re.search(pattern, words)), None):
         return Refused(code, f"it breaks a {code.replace('_', ' ').replace('missing', 'not null')} constraint", words)
     if isinstance(error, duckdb.DataError | duckdb.IntegrityError | duckdb.InvalidInputException):
-        return Refused(Code.REFUSED, f"the database refused it: {type(error).__name__}", words)
+        return Refused.for_error(Code.REFUSED, type(error).__name__, words)
     if isinstance(error, duckdb.IOException | duckdb.OutOfMemoryException):
         return TransientError(f"DuckDB: {words}")
     return TransientError(f"DuckDB stopped the transaction ({type(error).__name__}).")

@@ -31,7 +31,7 @@ def translate(error: Exception) -> LoadbayError:
     name = f"{type(error).__name__} {state}".strip()
     code = next((code for code, pattern in _CODES.items() if re.search(pattern, text)), None)
     if (code or kinds & {"IntegrityError", "DataError"}) and "(51205)" not in text:
-        return Refused(code or Code.REFUSED, f"the database refused it: {name}", words)
+        return Refused.for_error(code or Code.REFUSED, name, words)
     is_lost = re.search(_TRANSIENT, text) or (not state and kinds & {"OperationalError", "InterfaceError"})
     if is_lost and not re.search(_LOGIN_FAULT, text):
         return TransientError(f"The database is out of reach, or has ended the transaction ({name}).")

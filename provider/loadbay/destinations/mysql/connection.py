@@ -76,4 +76,4 @@ def refusal(number: int, words: str) -> Refused:
     pattern = r".* for key '([^']*)'\Z" if code is Code.UNIQUE else r".*?(?i:constraint) [`']([^`']*)"
     if code in (Code.CHECK, Code.FOREIGN_KEY, Code.UNIQUE) and (name := re.match(pattern, words, re.DOTALL)):
         return Refused(code, f"it breaks the constraint {name[1]}", words)
-    return Refused(code, f"the database refused it: error {number}", words)
+    return Refused.for_error(code, f"error {number}", words)

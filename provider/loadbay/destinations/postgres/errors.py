@@ -45,7 +45,7 @@ def _translate(error: psycopg.Error) -> LoadbayError:
     if state.startswith(_NOT_ABOUT_ROWS):
         return ServiceError(f"PostgreSQL: {words} ({state}).")
     detail = ". ".join(filter(None, [diagnosis.message_primary, diagnosis.message_detail]))
-    name = diagnosis.constraint_name
-    message = f"it breaks the constraint {name}" if name else f"the database refused it: {type(error).__name__}"
     code = _CODES.get(state, Code.CONVERSION if state.startswith("22") else Code.REFUSED)
-    return Refused(code, message, detail, diagnosis.column_name)
+    if name := diagnosis.constraint_name:
+        return Refused(code, f"it breaks the constraint {name}", detail, diagnosis.column_name)
+    return Refused.for_error(code, type(error).__name__, detail, diagnosis.column_name)

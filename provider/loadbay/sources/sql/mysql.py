@@ -84,7 +84,7 @@ class Mysql(Engine):
             with translated():
                 yield
         except Refused as refusal:
-            raise self.bad_value(str(refusal).rpartition(" ")[2]) from None
+            raise self.bad_value(refusal.name) from None
 
     def _structure(self, query: Query) -> list[Selected]:
         with self.cursor(query.select("*", "LIMIT 0")) as cursor:

@@ -116,7 +116,7 @@ class Postgres(Engine):
         except Refused as refusal:
             with suppress(LoadbayError):  # A lookup goes on with its next key.
                 self.server.execute(f"ROLLBACK; {_BEGIN}")
-            raise self.bad_value(str(refusal).rpartition(" ")[2]) from None
+            raise self.bad_value(refusal.name) from None
 
     def _lines(self) -> Iterator[_Lines]:
         take, text, count = self.connection.pgconn.get_copy_data, bytearray(), 0
