@@ -80,6 +80,14 @@ def test_a_cut_amount_is_never_a_smaller_one(fixed, end, schema, cut, ragged):
     assert (len(result.rows), result.faults) == (1, [(2, "malformed")])
 
 
+def test_no_line_ends_in_more_than_one_block(fixed, monkeypatch):
+    monkeypatch.setattr("loadbay.formats.text.BLOCK_SIZE", 16)
+
+    assert len(fixed("01ab " * 7, "id;2|name;3").rows) == 7
+    with pytest.raises(DataError, match="set line_break"):
+        fixed("01ab " * 7, "id;2|name;2")
+
+
 def test_a_file_without_line_ends_that_is_cut(fixed):
     result = fixed("01ab 02c", "id;2|name;3", line_break="length")
 

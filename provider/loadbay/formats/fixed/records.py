@@ -148,11 +148,14 @@ class RecordFile(TextFile):
     def _usual_line_break(self) -> str:
         if self.has_binary:
             return "length"
-        first = next(self._lined_texts())
+        first = next(texts := self._lined_texts())
         line, length = first.rstrip("\r\n\x1a"), self.length
         if not length or "\n" in line or "\r" in line or len(line.rstrip()) <= length:
             return "newline"
-        is_whole, is_line = len(line) % length == 0, line != first
+        is_line = line != first
+        # Only the whole file shows whether it is a whole number of records.
+        rest = () if is_line or self.options.record_length else texts
+        is_whole = (len(line) + sum(map(len, rest))) % length == 0
         if self.options.record_length or (is_whole and not is_line):
             return "length_or_newline" if is_line else "length"
         if is_whole or (len(line) > 2 * length and not is_line):
