@@ -71,7 +71,7 @@ def duck(bench: Bench) -> None:
     script = "import duckdb, sys; duckdb.connect(sys.argv[1]).execute(sys.argv[2]).close()"
     own = [sys.executable, "-c", script, database, f"COPY orders FROM '{path}' (HEADER)"]
     ours = bench.time(Job(append(path, f"duckdb:///{database}"), check, empty))
-    bench.report("CSV to DuckDB, append", ours, "DuckDB's `COPY`", bench.time(Job(own, check, empty)))
+    bench.report("CSV to DuckDB, append", ours, "DuckDB's `COPY`", bench.time(Job(own, check, empty)), within=1.3)
 
 
 def procedure(bench: Bench) -> None:

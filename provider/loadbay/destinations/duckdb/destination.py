@@ -3,8 +3,8 @@
 import logging
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 from typing import Any
 
@@ -34,8 +34,9 @@ SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
 """A load downloads no code."""
 _PATIENCE = 3600
 """Seconds to wait for another process to close the file."""
-_ROWS_AT_ONCE = 122_880
-"""A whole row group goes straight to the file."""
+_ROW_GROUP = 122_880
+"""Exactly this many rows go straight to the file. Any other number is written again at the checkpoint."""
+_MOST_BYTES = 1 << 25
 
 
 def connect(database: Database) -> "Duckdb":
@@ -77,13 +78,21 @@ class Duckdb(Destination):
         return self._perform(step)
 
     def _perform(self, step: Step) -> int:
-        with self._translated():
-            if step.frame is not None:
-                self.connection.register("loadbay_rows", _Stream(step.frame))
+        with self._translated(), nullcontext() if step.frame is None else self._offering(step.frame):
             answer = self.connection.execute(step.sql, step.parameters).fetchall()
-            if step.frame is not None:
-                self.connection.unregister("loadbay_rows")
         return answer[0][0] if answer and isinstance(answer[0][0], int) else 0
+
+    @contextmanager
+    def _offering(self, frame: pl.DataFrame) -> Iterator[None]:
+        # Only the frame's Arrow interface, so that DuckDB imports nothing to read it.
+        stream = _Stream()
+        stream.__arrow_c_stream__ = frame.__arrow_c_stream__
+        self.connection.register("loadbay_rows", stream)
+        try:
+            yield
+        finally:
+            del stream.__arrow_c_stream__  # The transaction holds on to all that was registered.
+        self.connection.unregister("loadbay_rows")
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -169,20 +178,20 @@ class Duckdb(Destination):
 
 
 class _Stream:
-    """Only the Arrow interface of a frame, so that DuckDB imports nothing to read it."""
-
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self.__arrow_c_stream__ = frame.__arrow_c_stream__
+    __arrow_c_stream__: Callable[..., object]
 
 
 def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     held: list[pl.DataFrame] = []
     for frame in frames:
-        is_full = sum(map(len, held)) >= _ROWS_AT_ONCE or sum(part.estimated_size() for part in held) > 1 << 25
-        if held and (is_full or frame.schema != held[0].schema):
+        if held and (frame.schema != held[0].schema or sum(part.estimated_size() for part in held) > _MOST_BYTES):
             yield pl.concat(held)
             held = []
         held.append(frame)
+        while sum(map(len, held)) >= _ROW_GROUP:
+            every = pl.concat(held)
+            yield every.head(_ROW_GROUP)
+            held = [every.slice(_ROW_GROUP)]
     if held:
         yield pl.concat(held)
 

@@ -1,6 +1,5 @@
 """What a transaction has done so far. DuckDB has no savepoints, so going back to one means doing all that again."""
 
-import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -15,28 +14,34 @@ class Step(NamedTuple):
 
 
 class Journal:
-    """It lies in a file with no name, which no other process can open and no crash leaves behind."""
+    """The rows lie in a file with no name, which no other process can open and no crash leaves behind."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._steps: list[tuple[Step, int]] = []
+        """Each without its frame, and with the place in the file at which that ends."""
 
     @property
     def end(self) -> int:
-        return self._file.tell()
+        return len(self._steps)
 
     def add(self, step: Step) -> None:
-        pickle.dump(step, self._file, pickle.HIGHEST_PROTOCOL)
+        if step.frame is not None:
+            step.frame.write_ipc_stream(self._file)
+        self._steps.append((step._replace(frame=None), self._file.tell()))
 
     def rewind(self, end: int) -> Iterator[Step]:
         """Forget what came after `end`, and give the steps before it."""
-        self._file.truncate(end)
+        del self._steps[end:]
         self._file.seek(0)
-        while self._file.tell() < end:
-            yield pickle.load(self._file)
+        for step, stop in self._steps:
+            rows = self._file.read(stop - self._file.tell())
+            yield step._replace(frame=pl.read_ipc_stream(rows)) if rows else step
+        self._file.truncate()
 
     def clear(self) -> None:
-        self._file.seek(0)
-        self._file.truncate()
+        self._steps.clear()
+        self._file.truncate(self._file.seek(0))
 
     def close(self) -> None:
         self._file.close()
