@@ -78,6 +78,27 @@ def units(files: list[Picked], feed: Feed) -> list[list[Picked]]:
     return [list(group) for _, group in groupby(dated, date_of)]
 
 
+def passed_over(known: dict[Picked, str | None], history: History, feed: Feed) -> dict[Picked, str]:
+    """Of one unit's files, each with its known status, those that need not be read. A snapshot is read whole."""
+    is_snapshot = bool(next(iter(known)).date or feed.replace_with) and not all(known.values())
+    failed = {entry.path for entry in history.failed}
+    corrected = [picked for picked in outdated(list(known), feed) if picked.name in failed]
+    passed = {}
+    for picked, status in known.items():
+        if status and (status == "dismissed" or not is_snapshot):
+            passed[picked] = status
+        elif picked in corrected:
+            passed[picked] = "failed_earlier"
+    return passed
+
+
+def unguarded(replayed: dict[str, Entry], feed: Feed) -> dict[str, str]:
+    """By name, the ids of the replayed entries that load with no further question."""
+    # A file that never loaded may have been refused because it would double rows.
+    is_safe = feed.mode in ("upsert", "replace") or feed.allow_duplicates
+    return {name: entry.id for name, entry in replayed.items() if is_safe or entry.status in SETTLED}
+
+
 def date_of(item: Picked | Document) -> str:
     return item.date.isoformat() if item.date else ""
 

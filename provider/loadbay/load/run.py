@@ -108,21 +108,15 @@ class _Loader:
 
     def _take(self, unit: list[Picked]) -> None:
         """Load one unit, or say why not."""
-        known = {picked: self.arrivals.known(picked) for picked in unit}
-        is_snapshot = bool(unit[0].date or self.feed.replace_with) and not all(known.values())
-        needed = [picked for picked in unit if not known[picked] or (is_snapshot and known[picked] != "dismissed")]
         history = self.session.history
-        for picked in plan.outdated(unit, self.feed):
-            if picked in needed and any(entry.path == picked.name for entry in history.failed):
-                needed.remove(picked)
-                known[picked] = "failed_earlier"
+        passed = plan.passed_over({picked: self.arrivals.known(picked) for picked in unit}, history, self.feed)
+        needed = [picked for picked in unit if picked not in passed]
         if needed and not self.feed.replay and (missing := plan.missing_part(unit, history)):
             for picked in needed:
                 self._report(picked, "held", f"It is one snapshot with {missing.path}. Send that again, or dismiss it.")
             return
-        for picked in unit:
-            if picked not in needed:
-                self._pass_over(picked, known[picked] or "")
+        for picked, status in passed.items():
+            self._pass_over(picked, status)
         try:
             if needed:
                 self._receive(needed)
@@ -136,9 +130,7 @@ class _Loader:
         session, arrivals = self.session, self.arrivals
         session.progress.start(", ".join(picked.name for picked in unit))
         again = {picked.name: arrivals.replays[picked] for picked in unit if picked in arrivals.replays}
-        # A file that never loaded may have been refused because it would double rows.
-        is_safe = self.feed.mode in ("upsert", "replace") or self.feed.allow_duplicates
-        replays = {name: entry.id for name, entry in again.items() if is_safe or entry.status in SETTLED}
+        replays = plan.unguarded(again, self.feed)
         with ExitStack() as stack:
             unit = unit if self.feed.dry_run else [session.archiver.begin(picked) for picked in unit]
             received = {picked: stack.enter_context(arrivals.receive(picked)) for picked in unit}
