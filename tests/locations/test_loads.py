@@ -1,9 +1,12 @@
 """Whole loads through every location."""
 
+import threading
 import time
 
 import pytest
 
+from loadbay.load.aftermath import Aftermath
+from loadbay.read.intake import Intake
 from tests.support.loading import counts, statuses
 
 
@@ -67,3 +70,30 @@ def test_a_loaded_file_is_fetched_again_only_without_a_stamp(place, bay, monkeyp
     place.put("out/a.csv", "id,name\n2,Bob\n", minute + 1)
     bay.load(**options)
     assert bay.rows() == [(1, "Ann"), (2, "Bob")]
+
+
+@pytest.mark.parametrize("place", ["sftp", "ftp"], indirect=True)
+def test_a_file_that_changes_after_its_early_download_waits(place, bay, monkeypatch):
+    old, early, finish = time.time() - 600, threading.Event(), Aftermath.finish
+    for number, name in enumerate("abc"):
+        place.put(f"out/{name}.csv", f"id,name\n{number},{name}\n", old)
+    download = Intake.download
+
+    def noting_b(intake, picked, folder):
+        path = download(intake, picked, folder)
+        if picked.name == "b.csv":
+            early.set()
+        return path
+
+    def changing_b(aftermath, entries, *more):
+        if [entry.path for entry in entries] == ["a.csv"]:
+            assert early.wait(30)
+            place.put("out/b.csv", "id,name\n1,b\n7,more\n", old + 120)
+        return finish(aftermath, entries, *more)
+
+    monkeypatch.setattr(Intake, "download", noting_b)
+    monkeypatch.setattr(Aftermath, "finish", changing_b)
+
+    assert statuses(bay.load(**source(place))) == {"a.csv": "loaded", "b.csv": "waiting", "c.csv": "loaded"}
+    assert statuses(bay.load(**source(place)))["b.csv"] == "loaded"
+    assert sorted(bay.rows()) == [(0, "a"), (1, "b"), (2, "c"), (7, "more")]
