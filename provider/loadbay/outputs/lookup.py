@@ -15,7 +15,7 @@ from loadbay.outputs.reader import Reader
 from loadbay.outputs.source import typed_fields
 from loadbay.read.document import Document
 from loadbay.read.stored import Stored
-from loadbay.records.batch import Batch
+from loadbay.records.batch import Batch, limited
 from loadbay.sources.lookup import Join, Responder
 from loadbay.sources.values import settled
 
@@ -34,7 +34,7 @@ def joined_documents(responder: Responder, options: Lookup, reader: Reader) -> C
         progress.start(document.label)
         types |= {name: Type.parse(text) for own in document.upstream.types.values() for name, text in own.items()}
         with progress.stage("lookup"):
-            for batch in _limited(document.batches(reading := Reading()), reader.options.limit):
+            for batch in limited(document.batches(reading := Reading()), reader.options.limit):
                 join.ask(batch)
                 progress.records, progress.fraction = progress.records + batch.read, reading.fraction
     if not reader.infers:
@@ -43,15 +43,8 @@ def joined_documents(responder: Responder, options: Lookup, reader: Reader) -> C
 
     def joined(document: Document) -> Document:
         def batches(reading: Reading) -> Iterator[Batch]:
-            return join.joined(_limited(document.batches(reading), reader.options.limit))
+            return join.joined(limited(document.batches(reading), reader.options.limit))
 
         return replace(document, batches=batches, notes=[f"{join.asked:,} distinct keys were looked up"])
 
     return lambda: (joined(document) for document in stored.documents())
-
-
-def _limited(batches: Iterator[Batch], limit: int | None) -> Iterator[Batch]:
-    for batch in batches:
-        yield batch.head(limit) if limit else batch
-        if limit and (limit := limit - batch.read) <= 0:
-            return

@@ -40,9 +40,12 @@ class Reader:
 
     def documents(self, listing: Listing) -> Iterator[Document]:
         """Each is readable until the next is asked for."""
-        for picked in listing.ready:
+        files = listing.ready
+        for at, picked in enumerate(files, 1):
             self.intake.progress.start(picked.name)
             with named(picked.name), self.intake.receive(picked) as file, self.intake.open(picked, file) as documents:
+                for following in files[at : at + 1]:
+                    self.intake.expect(following)
                 yield from documents
                 self.intake.check_unchanged(picked)
 

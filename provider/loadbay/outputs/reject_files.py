@@ -12,6 +12,7 @@ from loadbay.options.errors import ServiceError
 from loadbay.read.document import Document
 from loadbay.read.intake import Intake
 from loadbay.read.rejects import RejectLog
+from loadbay.records.render import defused
 
 _REJECTED, _REASONS = ".rejected", ".reasons.csv"
 _COLUMNS = ("line", "column", "code", "message", "value")
@@ -86,6 +87,4 @@ def _write_reasons(path: Path, log: RejectLog) -> None:
 
 
 def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:
-    """An apostrophe keeps a spreadsheet from running a value as a formula."""
-    text = pl.col(_COLUMNS[1:]).cast(pl.String).str.head(_CELL_SIZE)
-    return frame.select("line", text.str.replace(r"\A(\s*[=+\-@]|[\t\r])", "'$1"))
+    return frame.select("line", defused(pl.col(_COLUMNS[1:]).cast(pl.String).str.head(_CELL_SIZE)))

@@ -18,7 +18,7 @@ from loadbay.read.progress import Progress
 from loadbay.read.rejects import RejectLog
 from loadbay.read.schemas import Schemas
 from loadbay.records.ahead import ahead
-from loadbay.records.batch import Batch, reject_frame
+from loadbay.records.batch import Batch, limited, reject_frame
 from loadbay.records.convert import Converter, Mapping, type_of
 from loadbay.records.names import listed
 
@@ -55,7 +55,7 @@ class TypedRead:
         self._only_table: str | None = None
 
     def batches(self) -> Generator[Batch, None, None]:
-        with closing(ahead(self._limited())) as source:
+        with closing(ahead(limited(self.document.batches(self.reading), self.options.limit))) as source:
             for batch in source:
                 self.read += batch.read
                 table = self.table_of(batch)
@@ -114,17 +114,6 @@ class TypedRead:
             for name in present
             if name not in taken
         ]
-
-    def _limited(self) -> Iterator[Batch]:
-        room = self.options.limit
-        for batch in self.document.batches(self.reading):
-            if room is None:
-                yield batch
-                continue
-            yield (batch := batch.head(room))
-            room -= batch.read - batch.filtered
-            if room <= 0:
-                return
 
     def _mappings(self, table: str, batch: Batch) -> list[Mapping]:
         known = self._present.get(table)

@@ -1,7 +1,7 @@
 """A batch: a bounded run of one table's records, each with its place and a way to its raw bytes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -119,6 +119,14 @@ class Batch:
             return self
         end = numbers[count]
         return replace(self.filter(self.numbers < end), rejects=self.rejects.filter(pl.col("number") < end))
+
+
+def limited(batches: Iterable[Batch], limit: int | None) -> Iterator[Batch]:
+    """The first `limit` records, not counting those that are filtered."""
+    for batch in batches:
+        yield (batch := batch.head(limit) if limit else batch)
+        if limit and (limit := limit - batch.read + batch.filtered) <= 0:
+            return
 
 
 def numbered(first: int, count: int) -> pl.Series:

@@ -1,7 +1,10 @@
 """Typed values as plain text: the one spelling that the converter reads back to the same value."""
 
+from typing import TypeVar
+
 import polars as pl
 
+Text = TypeVar("Text", pl.Series, pl.Expr)
 _FORMATS: dict[type, str] = {pl.Date: "%Y-%m-%d", pl.Time: "%H:%M:%S%.f", pl.Datetime: "%Y-%m-%d %H:%M:%S%.f"}
 _DAYS = (-719_162, 2_932_896)
 """The first and the last day of the years 1 to 9999, counted from 1970."""
@@ -39,6 +42,16 @@ def is_far(dates: pl.Series) -> pl.Series:
 def json_lines(frame: pl.DataFrame) -> pl.Series:
     """Each row as a line of JSON, in bytes. Decimals are strings, so that no reader rounds them."""
     return (_json_objects(frame) + "\n").cast(pl.Binary)
+
+
+def without_padding(numbers: pl.Series) -> pl.Series:
+    """Plain numbers without the zeros that end their fraction."""
+    return numbers.str.replace(r"\.0+\z|(\.[0-9]*[1-9])0+\z", "$1")
+
+
+def defused(text: Text) -> Text:
+    """An apostrophe keeps a spreadsheet from running a value as a formula."""
+    return text.str.replace(r"\A(\s*[=+\-@]|[\t\r])", "'$1")
 
 
 def only(values: pl.Series, mask: pl.Series) -> pl.Series:

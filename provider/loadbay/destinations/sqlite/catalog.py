@@ -68,7 +68,7 @@ def _add_columns(db: Destination, table: Table, name: str, definition: str) -> N
         is_rowid = key and len(table.primary_key) == 1 and declared.upper() == "INTEGER"
         has_default = bool(has_default or (is_rowid and not re.search(r"(?i)without\s+rowid", definition)))
         nullable = not (required or key)
-        table.columns.append(Column(column, _type(declared.upper()), nullable, has_default, bool(hidden), native))
+        table.columns.append(Column(column, read_type(declared.upper()), nullable, has_default, bool(hidden), native))
 
 
 def _add_constraints(db: Destination, table: Table, name: str, definition: str) -> None:
@@ -128,7 +128,7 @@ def _checks(definition: str, columns: list[str]) -> list[Check]:
     return checks
 
 
-def _type(declared: str) -> Type:
+def read_type(declared: str) -> Type:
     kind: Kind = next((kind for pattern, kind in _KINDS.items() if re.search(pattern, declared)), "text")
     sizes = [int(size) for size in re.findall("[0-9]+", declared.partition("(")[2])]
     type_ = Type(kind, length=sizes[0] if kind == "text" and sizes else None)

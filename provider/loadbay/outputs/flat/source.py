@@ -56,15 +56,14 @@ class Source:
             Mapping(f, str(at), f.declared_type or TEXT, f.source, required=f.required) for at, f in enumerate(fields)
         ]
         convert = Converter(mappings, PLAIN, OnError.model_construct())
-        for picked in self.stored.pick():
-            with self.stored.open(picked) as documents:
-                for document, batch in ((d, batch) for d in documents for batch in d.batches(Reading())):
-                    if batch.table == self.table and len(batch.numbers):
-                        self._place = document.label, batch
-                        typed = convert(replace(batch, plain=dict.fromkeys(batch.frame.columns, True)))
-                        for number, column, message in typed.rejects.select("number", "column", "message")[:1].rows():
-                            raise Misfit(batch.numbers.index_of(number) or 0, column, message)
-                        yield typed.frame.get_columns()
+        for document in self.stored.documents():
+            for batch in document.batches(Reading()):
+                if batch.table == self.table and len(batch.numbers):
+                    self._place = document.label, batch
+                    typed = convert(replace(batch, plain=dict.fromkeys(batch.frame.columns, True)))
+                    for number, column, message in typed.rejects.select("number", "column", "message")[:1].rows():
+                        raise Misfit(batch.numbers.index_of(number) or 0, column, message)
+                    yield typed.frame.get_columns()
 
     def explain(self, misfit: Misfit) -> DataError:
         """The error for a value of the latest frame."""

@@ -8,10 +8,8 @@ from loadbay.options.errors import DataError
 from loadbay.options.notation import Notation
 from loadbay.options.schema import Field
 from loadbay.records.convert import convert_values, type_of
-from loadbay.records.render import as_text
+from loadbay.records.render import as_text, defused
 from loadbay.records.zoned import is_coded
-
-_FORMULA = r"\A(\s*[=+\-@]|[\t\r])"
 
 
 class Misfit(DataError):
@@ -45,7 +43,7 @@ class Spelling:
         return text.fill_null(nulls[0])
 
     def of_text(self, text: pl.Series) -> pl.Series:
-        return text.str.replace(_FORMULA, "'$1") if self.for_spreadsheets else text
+        return defused(text) if self.for_spreadsheets else text
 
     def _text(self, values: pl.Series, field: Field) -> pl.Series:
         notation = self.notation

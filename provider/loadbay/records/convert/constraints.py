@@ -12,7 +12,7 @@ from loadbay.options.types import Type
 from loadbay.records.codes import Code
 from loadbay.records.convert.patch import each, patch, whole
 from loadbay.records.convert.values import PLAIN, convert_values
-from loadbay.records.render import as_text
+from loadbay.records.render import as_text, without_padding
 
 _IN_UTC = PLAIN.model_copy(update={"timezone": "UTC"})
 
@@ -56,7 +56,7 @@ def _constants(field: Field, given: Sequence[Scalar], type_: Type) -> pl.Series:
 
 def _comparable(values: pl.Series, type_: Type) -> pl.Series:
     if type_.kind == "decimal":
-        return as_text(values).str.replace(r"\.0+\z|(\.[0-9]*[1-9])0+\z", "$1")
+        return without_padding(as_text(values))
     return values.cast(pl.Int64) if type_.kind == "integer" else values
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from loadbay.options.notation import Notation
 from loadbay.options.types import MAX_PRECISION, Type
 from loadbay.records.convert.patch import each, first_of, whole
-from loadbay.records.render import only
+from loadbay.records.render import only, without_padding
 
 POINT_OR_THOUSANDS = r"\s*[+-]?[1-9][0-9]{0,2}\.[0-9]{3}\s*"
 NUMBER_LIKE = whole(r"[\s0-9eE.,'’()+\u2212-]+")
@@ -106,11 +106,10 @@ def plain_number(text: pl.Series, notation: Notation) -> pl.Series:
 
 
 def _unpadded(text: pl.Series, notation: Notation, scale: int) -> pl.Series:
-    """Plain numbers without the zeros that end their fraction."""
     if not (scale or notation.decimal or notation.thousands):
         # In a column of whole numbers, 2.000 is as likely to be two thousand as two.
         text = only(text, ~text.str.contains(whole(POINT_OR_THOUSANDS)))
-    return plain_number(text, notation).str.replace(r"\.0+\z|(\.[0-9]*[1-9])0+\z", "$1")
+    return without_padding(plain_number(text, notation))
 
 
 def _with_point(text: pl.Series, notation: Notation) -> pl.Series:

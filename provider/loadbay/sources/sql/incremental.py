@@ -13,7 +13,7 @@ from loadbay.options.sources import Incremental
 from loadbay.options.types import Kind, Type
 from loadbay.records.convert import convert_values
 from loadbay.records.names import Names, listed
-from loadbay.records.render import as_text
+from loadbay.records.render import as_text, without_padding
 from loadbay.sources.sql.engine import Engine, Selected
 from loadbay.sources.sql.query import Query
 from loadbay.sources.sql.sqlite import Sqlite
@@ -147,7 +147,7 @@ class Cursor:
         text = as_text(values if self._as_stored else convert_values(values, Type(self._kind)))
         if text.has_nulls():
             raise DataError(f"{text.null_count():,} value(s) of {self.column!r} are not of its type. Leave them out.")
-        return text.str.replace(r"\.0+\z|(\.[0-9]*[1-9])0+\z", "$1") if self._kind == "decimal" else text
+        return without_padding(text) if self._kind == "decimal" else text
 
     def _check_type(self, type_: Type | None) -> None:
         if type_ and type_.kind not in _KINDS and not self._as_stored:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from loadbay.destinations import Database
-from loadbay.destinations.sqlite.catalog import _type
+from loadbay.destinations.sqlite.catalog import read_type
 from loadbay.options.errors import LoadbayError, ServiceError, TransientError
 from loadbay.options.types import Type
 from loadbay.sources.sql.engine import Engine, Selected
@@ -56,4 +56,4 @@ class Sqlite(Engine):
 
 def _declared(declared: str) -> Type | None:
     # A view reports a column with no type as BLOB, and an expression by its affinity.
-    return None if declared in ("", "ANY", "BLOB", "NUM") else replace(_type(declared), altered=None, length=None)
+    return None if declared in ("", "ANY", "BLOB", "NUM") else replace(read_type(declared), altered=None, length=None)
