@@ -1,5 +1,6 @@
 """The protocol of a destination. The standard SQL is here; a database's module overrides what it spells otherwise."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -214,6 +215,11 @@ class Destination(ABC):
 
     def call(self, procedure: str) -> None:
         raise OptionError("This database has no stored procedures. Give Staging(sql=...) in their place.")
+
+
+def lock_key(name: str) -> int:
+    """A table's name as the number that a database locks."""
+    return int.from_bytes(hashlib.sha256(f"loadbay {name}".encode()).digest()[:8], signed=True)
 
 
 class _Undo(Exception):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import NoneType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_args
+from urllib.parse import urlsplit
 
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.bases.operator import BaseOperatorMeta
@@ -12,7 +13,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from loadbay.operators.stopping import TaskStopped, cancelling_on_signal
 from loadbay.options.base import Options, plain
-from loadbay.options.errors import PermanentError, TransientError
+from loadbay.options.errors import OptionError, PermanentError, TransientError
 from loadbay.read.progress import Progress
 from loadbay.ui.links import TASK_COLOR, LoadbayLink
 
@@ -146,6 +147,12 @@ class LoadbayOperator(BaseOperator, OptionsMixin):
                 yield
             finally:
                 self._progress = None
+
+
+def refuse_password(conn_id: str) -> None:
+    """A URL may stand in for a connection's id."""
+    if urlsplit(conn_id).password:
+        raise OptionError("A password in a DAG is stored and shown. Put it in a connection, and give its id.")
 
 
 @contextmanager

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from airflow.sdk import Asset, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from loadbay.hooks.connections import AirflowConnections
 from loadbay.operators import metrics
-from loadbay.operators.base import LoadbayOperator
+from loadbay.operators.base import LoadbayOperator, refuse_password
 from loadbay.operators.identity import task_key, task_prefix
 from loadbay.operators.mapping import maps_files_into_one_table
 from loadbay.options.errors import OptionError
@@ -116,8 +115,7 @@ class DataLoadOperator(LoadbayOperator):
         return Run(task_key(context), ti.try_number, was_cleared, task_prefix(context))
 
     def _check(self, feed: Feed, context: Context) -> None:
-        if urlsplit(feed.destination_conn_id or "").password:
-            raise OptionError("A password in a DAG is stored and shown. Put it in a connection, and give its id.")
+        refuse_password(feed.destination_conn_id or "")
         dag = self.get_dag()
         task = dag.task_dict.get(self.task_id) if dag else None
         over_files = task is not None and maps_files_into_one_table(task)

@@ -1,15 +1,14 @@
 """What the readers of databases, services and scripts share."""
 
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from airflow.sdk import Context
 
 from loadbay.destinations import Database
 from loadbay.hooks.connections import AirflowConnections
+from loadbay.operators.base import refuse_password
 from loadbay.operators.identity import task_key
 from loadbay.operators.reader import ReaderOperator
-from loadbay.options.errors import OptionError
 from loadbay.options.input import Input
 from loadbay.options.notation import Notation
 
@@ -35,6 +34,5 @@ class SourceOperator(ReaderOperator):
 
 def database(conn_id: str) -> Database:
     """By a connection's id, or by a URL with no password."""
-    if urlsplit(conn_id).password:
-        raise OptionError("A password in a DAG is stored and shown. Put it in a connection, and give its id.")
+    refuse_password(conn_id)
     return Database.from_url(conn_id) if "://" in conn_id else AirflowConnections().database(conn_id)

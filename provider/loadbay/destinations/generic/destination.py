@@ -1,6 +1,5 @@
 """The destination for any other database: plain DB-API calls and standard SQL."""
 
-import hashlib
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -11,6 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from loadbay.destinations import Database
+from loadbay.destinations.base import lock_key
 from loadbay.destinations.generic import types
 from loadbay.destinations.generic.alchemy import AlchemyLink
 from loadbay.destinations.generic.errors import translate
@@ -150,7 +150,7 @@ class Generic(SideDdl):
 
     def lock(self, name: str, *, shared: bool) -> None:
         """Appends take turns too."""
-        key = int.from_bytes(hashlib.sha256(f"loadbay {name}".encode()).digest()[:8], signed=True)
+        key = lock_key(name)
         if self.flavor.lock:
             self.execute(self.flavor.lock.format(key))
             return

@@ -1,6 +1,5 @@
 """The PostgreSQL destination."""
 
-import hashlib
 import re
 import select
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +12,7 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from loadbay.destinations import Database
-from loadbay.destinations.base import Destination
+from loadbay.destinations.base import Destination, lock_key
 from loadbay.destinations.postgres import catalog, copy
 from loadbay.destinations.postgres.errors import translated
 from loadbay.destinations.table import Column, Table
@@ -117,8 +116,7 @@ class Postgres(Destination):
                 connection.consume_input()
 
     def lock(self, name: str, *, shared: bool) -> None:
-        key = int.from_bytes(hashlib.sha256(f"loadbay {name}".encode()).digest()[:8], signed=True)
-        self.query(f"SELECT pg_advisory_xact_lock{'_shared' * shared}($1::bigint)", [key])
+        self.query(f"SELECT pg_advisory_xact_lock{'_shared' * shared}({lock_key(name)})")
 
     def staged(self, column: Column) -> Column:
         native = column.native or _TYPES[column.type.kind]

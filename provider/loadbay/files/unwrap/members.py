@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from loadbay.files.unwrap.kinds import names_within
+from loadbay.options.formats.dbf import MEMO_ENDINGS
 
 _LITTER = re.compile(r"(?:\A|/)(?:__MACOSX/|(?:\._[^/]*|~\$[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini)\Z)", re.IGNORECASE)
-_MEMOS = (".dbt", ".fpt")
 
 
 @dataclass
@@ -39,5 +39,5 @@ def memo_owners(members: list[Member]) -> dict[str, str]:
     """For the name of each memo file, the name of its DBF."""
     plain = {member.name: PurePosixPath(names_within(member.name)[-1].lower()) for member in members}
     tables = {path: name for name, path in plain.items() if path.suffix == ".dbf"}
-    memos = {name: path.with_suffix(".dbf") for name, path in plain.items() if path.suffix in _MEMOS}
+    memos = {name: path.with_suffix(".dbf") for name, path in plain.items() if path.suffix in MEMO_ENDINGS}
     return {name: tables[table] for name, table in memos.items() if table in tables}
