@@ -97,7 +97,7 @@ class TextFile:
     def _decoded(self) -> Iterator[bytes]:
         size = self.path.stat().st_size
         with self.path.open("rb") as file:
-            self._skip_bom(file.read(4))
+            self._skip_bom(file.read(8))
             file.seek(len(self._bom))
             decoder = codecs.getincrementaldecoder(self._codec)("loadbay")
             while data := _read_to_line_end(file):
@@ -118,6 +118,9 @@ class TextFile:
             self._codec, self._bom = marked, "\ufeff".encode(marked)
         elif self._codec in ("utf-16", "utf-32"):
             self._codec += "-le"
+        # With no mark it decodes as anything, and its zero bytes would pass for text.
+        if _UTF_16.match(start) and self._codec != (likely := "utf-16-le" if start[0] else "utf-16-be"):
+            raise DataError(f"line 1: it looks like UTF-16. Set encoding={likely!r}.", suggestion={"encoding": likely})
         self.set_header("")
 
     def _whole_lines(self) -> Iterator[bytes]:
@@ -162,6 +165,7 @@ class TextFile:
 
 
 _MARKED = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_UTF_16 = re.compile(rb"(?:[\t\n\r -~]\0){4}|(?:\0[\t\n\r -~]){4}")
 
 
 def is_decoded(text: str) -> bool:
@@ -203,6 +207,8 @@ def as_series(block: bytes) -> pl.Series:
 
 def split_lines(block: bytes) -> pl.Series:
     """A block's lines, each with its LF, CRLF or CR."""
+    if len(block) > 2 * BLOCK_SIZE:  # For a very long line, polars would reserve 16 times its size.
+        return pl.Series(block.splitlines(keepends=True)).cast(pl.String)
     text = as_series(block)
     if b"\r" in block and (block.endswith(b"\r") or text.str.contains(r"\r[^\n]").any()):
         return text.str.extract_all(LINE).explode()

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-_MOST_FIELDS = 1_000_000
+MOST_FIELDS = 1_000_000
 """Past this many, splitting stops: the record is too wide whatever follows."""
 END = r"(?:\r\n?|\n)"
 
@@ -102,7 +102,7 @@ class Grammar:
         while match := self._next_field.match(record, position):
             values.append(self._value(match) or None)
             position = match.end()
-            if len(values) > _MOST_FIELDS:
+            if len(values) > MOST_FIELDS:
                 return values
             if match["more"] is None:
                 return values if position == len(record) else None

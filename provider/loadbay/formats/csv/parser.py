@@ -5,7 +5,7 @@ from collections import Counter
 import polars as pl
 
 from loadbay.formats.csv.file import CsvFile
-from loadbay.formats.csv.grammar import END, literal
+from loadbay.formats.csv.grammar import END, MOST_FIELDS, literal
 from loadbay.formats.csv.header import Header
 from loadbay.formats.csv.records import Pieces
 from loadbay.formats.reading import Reading
@@ -193,4 +193,5 @@ class Parser:
         if getattr(self.on_error, code) in ("warn", "null"):
             adjusted[code.value] += 1
             return None
-        return code, f"{len(values)} fields, {self.width} expected"
+        count = f"over {MOST_FIELDS:,}" if len(values) > MOST_FIELDS else len(values)
+        return code, f"{count} fields, {self.width} expected"

@@ -23,7 +23,6 @@ BLANK = " \t\0"
 """Mainframes fill unused positions with zero bytes."""
 _FILLER = BLANK + "\xa0"
 """Text that was copied from a page or a mail is padded with no-break spaces."""
-_UTF_16 = re.compile(rb"(?:[ -~]\0){8}|(?:\0[ -~]){8}")
 _NEXT_LINE = "\x85"
 """The line end of mainframes."""
 
@@ -105,13 +104,7 @@ class RecordFile(TextFile):
             raise DataError(f"The file has {size:,} bytes, fewer than offset={offset}. Ask for it again.")
         with self.path.open("rb") as file:
             # A binary number can look like a byte order mark.
-            self._skip_bom(start := b"" if self.has_binary else file.read(16))
-            # With no mark, its zero bytes would pass for filler.
-            if _UTF_16.match(start) and not self._codec.startswith("utf-16"):
-                likely = "utf-16" if start[0] else "utf-16-be"
-                raise DataError(
-                    f"line 1: it looks like UTF-16. Set encoding={likely!r}.", suggestion={"encoding": likely}
-                )
+            self._skip_bom(b"" if self.has_binary else file.read(8))
             file.seek(reach := max(size - WAIVER_REACH, 0))
             before, waiver, after = file.read().rpartition(self.encode(WAIVER))
         is_waived = waiver and self.options.control_totals and not after.decode(self._codec, "replace").strip()
