@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from loadbay.records.batch import Batch
-from loadbay.records.convert.explain import _TOTAL
 from loadbay.records.infer import is_record
+from loadbay.records.names import TOTAL_LABEL
 
 Cells = list[str | None]
 
@@ -37,7 +37,7 @@ class Edges:
             yield f"the first record is unlike the next. If it holds names or units, set {option}."
         if self.ends_in_reject:
             yield "the last record would be rejected. If it is a trailer, set skip_footer."
-        elif pl.Series(self.last, dtype=pl.String).str.contains(_TOTAL).any():
+        elif pl.Series(self.last, dtype=pl.String).str.contains(TOTAL_LABEL).any():
             yield f"line {self.last_line} looks like a total. If it is one, set skip_footer."
 
 

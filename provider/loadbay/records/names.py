@@ -8,6 +8,9 @@ import polars as pl
 
 from loadbay.options.errors import DataError
 
+TOTAL_WORD = r"(?i:(?:grand |sub-?)?(?:totals?|totaal|totale|sum|summe|suma|gesamt|razem))"
+TOTAL_LABEL = rf"\A\s*{TOTAL_WORD}\s*:?\s*\z"
+
 
 def folded(name: str) -> str:
     """A name without its case, its outer spaces and the way its accents are encoded."""

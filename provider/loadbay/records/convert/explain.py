@@ -11,6 +11,7 @@ from loadbay.records.codes import Code
 from loadbay.records.convert.numbers import NUMBER_LIKE, POINT_OR_THOUSANDS, plain_number
 from loadbay.records.convert.patch import whole
 from loadbay.records.convert.values import convert_values
+from loadbay.records.names import TOTAL_LABEL
 from loadbay.records.render import as_text
 
 Test = str | Callable[[pl.Series], pl.Series] | None
@@ -19,7 +20,6 @@ Cause = tuple[Test, Code, str]
 
 _NULL_WORDS = whole(r"(?i)\s*(?:n/?a|null|none|nil|nan|#n/a|\\N|-+)\s*")
 _WITH_UNIT = whole(r"[\s(+-]*(?:\p{Sc}|[A-Z]{3})[\s0-9.,')+-]+|[\s0-9.,'(+-]+(?:\p{Sc}|%|[A-Z]{3})[\s)]*")
-_TOTAL = whole(r"(?i)\s*(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)\s*:?\s*")
 _BAD = Code.CONVERSION
 
 
@@ -52,7 +52,7 @@ def _causes(type_: Type, notation: Notation, format_: str | None) -> Iterator[Ca
         is_valid = _converts(replace(type_, altered=None), notation, format_)
         yield is_valid, _BAD, "cannot be stored exactly in a column of this type"
     yield _NULL_WORDS, _BAD, f"is not {_named(type_)}; if it means no value, add it to null_values"
-    yield _TOTAL, _BAD, f"is not {_named(type_)}; if the row holds totals, leave it out with skip_footer or keep"
+    yield TOTAL_LABEL, _BAD, f"is not {_named(type_)}; if the row holds totals, leave it out with skip_footer or keep"
     yield whole(r"#[A-Z/0]+[!?]"), _BAD, "is a spreadsheet's error; correct the formula there"
     if type_.kind in ("integer", "decimal", "float"):
         yield from _number_causes(type_, notation)
