@@ -162,6 +162,8 @@ def _translate(error: Error) -> LoadbayError:
     words = re.sub(r"\A\w+: (\[SQLite\] )?(?i:failed to \w+ \w+: )?", "", str(error).splitlines()[0])
     if match := re.match(f"({'|'.join(_CODES)}) constraint failed:? ?(.*)", words):
         return Refused(_CODES[match[1]], f"it breaks the constraint {match[2] or match[1].lower()}", words)
+    if words.startswith("out of memory"):
+        return TransientError("SQLite ran out of memory. Give the worker more, or lower limits.record_size.")
     # A trigger's own words can hold values. With bound rows, the driver does not say that they are a trigger's.
     is_raised = "Failed to reset statement" in str(error) and not re.match(_OWN_WORDS, words)
     if is_raised or error.status_code == AdbcStatusCode.INTEGRITY:
