@@ -155,7 +155,7 @@ def test_backups_are_pruned_and_can_be_replayed(bay, backup, kept):
     assert statuses(bay.load("upsert", replay=["a.csv", "d.csv"], **options)) == {"a.csv": "failed", "d.csv": "loaded"}
 
 
-def test_the_worker_s_zone_does_not_age_a_file(bay, monkeypatch):
+def test_the_worker_s_zone_shifts_no_value(bay, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     time.tzset()
     try:
