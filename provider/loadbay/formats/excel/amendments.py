@@ -14,25 +14,13 @@ ERROR = "the cell shows an error; fix its formula, or list the error in null_val
 NO_SUCH_DAY = "the cell's date does not exist: it is negative, or 29 February 1900"
 _BUILT_IN_DATES = {*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)}
 _LITERAL = r'"[^"]*"|\\.|[_*].|\[(?![hms]+\])[^]]*\]'
-
-
-class Amendment(NamedTuple):
-    row: int
-    column: int
-    text: str
-    fault: str | None = None
-
-
-_SCHEMA = pl.Schema(zip(Amendment._fields, (pl.Int64, pl.Int64, pl.String, pl.String), strict=True))
-
-
-def amendment_frame(cells: Iterable[Amendment] = ()) -> pl.DataFrame:
-    return pl.DataFrame(list(cells), schema=_SCHEMA, orient="row")
+FAULT = pl.Enum([NO_VALUE, ERROR, NO_SUCH_DAY])
+AMENDMENT = pl.Schema({"row": pl.Int64, "column": pl.Int64, "text": pl.String, "fault": pl.String})
 
 
 @dataclass
 class Amendments:
-    cells: pl.DataFrame = field(default_factory=amendment_frame)
+    cells: pl.DataFrame = field(default_factory=AMENDMENT.to_frame)
     merged: list[Box] = field(default_factory=list)
 
 
@@ -83,9 +71,8 @@ class Container:
     def amendments(self, sheet: str, position: int) -> Amendments:
         raise NotImplementedError
 
-    def least_cells(self, sheet: str, limit: int) -> int:
-        """A quick lower bound of the used range, so that a stray far cell is refused before it fills the memory."""
-        return 0
+    def check_size(self, sheet: str) -> None:
+        """Before calamine reads the sheet. Where it reads them all on opening, the constructor checks instead."""
 
     def named_tables(self) -> dict[str, "NamedTable"]:
         return {}

@@ -10,24 +10,27 @@ from typing import Any
 import polars as pl
 from python_calamine import CellError
 
-from loadbay.formats.excel.amendments import ERROR
+from loadbay.formats.excel.amendments import ERROR, FAULT
 from loadbay.records.convert.patch import each, patch
 from loadbay.records.render import as_text, only
 
-CELL = pl.Schema({"text": pl.String, "plain": pl.Boolean, "fault": pl.String})
+CELL = pl.Schema({"text": pl.String(), "plain": pl.Boolean(), "fault": FAULT})
 """`plain` marks a typed value. A cell with a `fault` has no value, and `text` is what it shows."""
+_NO_FAULT = pl.Series([None], dtype=FAULT)
 _DTYPES = {str: pl.String, float: pl.Float64, int: pl.Int64, bool: pl.Boolean, date: pl.Date, time: pl.Time}
 
 
-def column_of(values: Sequence[Any]) -> pl.DataFrame:
+def column_of(values: Sequence[Any], *, trim: bool) -> pl.DataFrame:
     kinds = set(map(type, values)) - {NoneType} or {str}
     texts = {kind: _text(values if len(kinds) == 1 else _only(values, kind), kind) for kind in kinds}
+    if str in texts:
+        own = texts[str].str.strip_chars() if trim else texts[str]
+        texts[str] = only(own, own.ne_missing(""))
     text = reduce(lambda first, second: first.zip_with(first.is_not_null(), second), texts.values())
-    nothing = text.clear(len(text))
-    fault = (
-        only(pl.repeat(ERROR, len(text), eager=True), texts[CellError].is_not_null()) if CellError in texts else nothing
-    )
-    return pl.DataFrame({"text": text, "plain": texts.get(str, nothing).is_null(), "fault": fault})
+    plain, fault = texts[str].is_null() if str in texts else text.is_not_null(), _NO_FAULT.new_from_index(0, len(text))
+    if CellError in texts:
+        fault = fault.scatter(texts[CellError].is_not_null().arg_true(), ERROR)
+    return pl.DataFrame({"text": text, "plain": plain, "fault": fault})
 
 
 def _only(values: Sequence[Any], kind: type) -> list[Any]:

@@ -19,6 +19,9 @@ class Package:
     def open(self, part: str) -> IO[bytes]:
         return self.archive.open(self._parts[part.lower()])
 
+    def size(self, part: str) -> int:
+        return self.archive.getinfo(self._parts[part.lower()]).file_size
+
     def xml(self, part: str | None) -> Any:
         """An absent part is an empty one."""
         if part is None or part not in self:

@@ -106,4 +106,4 @@ def _plain(cells: pl.DataFrame) -> pl.Series | bool:
 
 def _faults(name: str, cells: pl.DataFrame, numbers: pl.Series, options: Excel) -> pl.DataFrame:
     where = cells["fault"].is_not_null() & ~cells["text"].is_in(options.null_values)
-    return fault_frame(name, numbers, where, Code.CONVERSION, cells["fault"], cells["text"])
+    return fault_frame(name, numbers, where, Code.CONVERSION, cells["fault"].cast(pl.String), cells["text"])

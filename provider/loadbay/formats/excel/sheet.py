@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
 import polars as pl
 from python_calamine import CalamineSheet
 
@@ -12,9 +13,10 @@ from loadbay.formats.excel.amendments import Amendments
 from loadbay.formats.excel.cells import CELL, column_of
 from loadbay.options.formats.excel import Box, column_letters
 from loadbay.records.convert.patch import patch
-from loadbay.records.render import only
 
 _CHUNK_CELLS = 100_000
+Runs = dict[int, list[tuple[int, pl.DataFrame]]]
+"""By column, the stretches that hold values, each with its first row."""
 
 
 @dataclass
@@ -28,19 +30,23 @@ class Sheet:
     merged: list[Box]
 
     @classmethod
-    def of(cls, source: CalamineSheet, amendments: Amendments, *, trim: bool) -> "Sheet":
+    def of(cls, name: str, values: Runs, amendments: Amendments) -> "Sheet":
+        """`values` is emptied on the way, so that only one column is held twice."""
         amended = {column: cells for (column,), cells in amendments.cells.partition_by("column", as_dict=True).items()}
-        values = _columns(source)
-        last = max(source.end[0] if source.end else -1, amendments.cells.select(pl.max("row").fill_null(-1)).item())
-        sheet = cls(source.name, last + 1, {}, amendments.merged)
+        ends = [start + cells.height for runs in values.values() for start, cells in runs]
+        ends += [int(cells["row"].to_numpy().max()) + 1 for cells in amended.values()]
+        sheet = cls(name, max(ends, default=0), {}, amendments.merged)
+        nothing = CELL.to_frame().clear(sheet.height)
         for index in sorted({*values, *amended}):
-            cells = values.get(index, pl.DataFrame(schema=CELL))
-            cells = pl.concat([cells, cells.clear(sheet.height - cells.height)], rechunk=True)
+            parts, end = [], 0
+            for start, run in values.pop(index, ()):
+                parts += [nothing.slice(end, start - end), run]
+                end = start + run.height
+            cells = pl.concat([*parts, nothing.slice(end)], rechunk=True)
             if index in amended:
                 cells = _patched(cells, amended[index]["row"], amended[index].with_columns(plain=True))
-            text = cells["text"].str.strip_chars() if trim else cells["text"]
-            if (text := only(text, (text != "").fill_null(True))).count():
-                sheet.columns[index] = cells.with_columns(text=text)
+            if cells["text"].count():
+                sheet.columns[index] = cells
         return sheet
 
     @property
@@ -55,8 +61,8 @@ class Sheet:
 
     def filled(self, columns: range) -> pl.Series:
         """For each row, how many of these columns have a value."""
-        counts = pl.zeros(self.height, pl.Int32, eager=True)
-        return sum((cells["text"].is_not_null() for at, cells in self.columns.items() if at in columns), counts)
+        masks = (cells["text"].is_not_null().to_numpy() for at, cells in self.columns.items() if at in columns)
+        return pl.Series(sum(masks, np.zeros(self.height, np.int32)))
 
     def place(self, row: int, column: int | None = None) -> str:
         where = f"row {row + 1}" if column is None else f"cell {column_letters(column)}{row + 1}"
@@ -77,16 +83,18 @@ class Sheet:
         return result
 
 
-def _columns(source: CalamineSheet) -> dict[int, pl.DataFrame]:
+def values_of(source: CalamineSheet, *, trim: bool) -> Runs:
     """In chunks, so that only a few rows are Python objects at a time."""
+    runs: Runs = defaultdict(list)
     if source.start is None:
-        return {}
-    chunks = defaultdict(list)
-    rows = source.iter_rows(preserve_errors=True, empty_as_none=True)
-    while chunk := list(islice(rows, max(_CHUNK_CELLS // source.width, 2000))):
+        return runs
+    rows, start = source.iter_rows(preserve_errors=True, empty_as_none=True), 0
+    while chunk := list(islice(rows, max(_CHUNK_CELLS // source.width, 500))):
         for index, values in enumerate(zip(*chunk, strict=True), source.start[1]):
-            chunks[index].append(column_of(values))
-    return {index: pl.concat(parts) for index, parts in chunks.items()}
+            if values[0] is not None or values.count(None) < len(values):
+                runs[index].append((start, column_of(values, trim=trim)))
+        start += len(chunk)
+    return runs
 
 
 def _patched(cells: pl.DataFrame, rows: pl.Series, new: pl.DataFrame) -> pl.DataFrame:

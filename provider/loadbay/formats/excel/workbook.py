@@ -14,7 +14,8 @@ from python_calamine import CalamineError, CalamineWorkbook, PasswordError, Shee
 from loadbay.formats.excel.amendments import Container
 from loadbay.formats.excel.ods import Ods
 from loadbay.formats.excel.package import Package
-from loadbay.formats.excel.sheet import Sheet
+from loadbay.formats.excel.sheet import Sheet, values_of
+from loadbay.formats.excel.size import Room
 from loadbay.formats.excel.xls import XLS_DAMAGE, Xls
 from loadbay.formats.excel.xlsb import Xlsb
 from loadbay.formats.excel.xlsx import Xlsx
@@ -35,12 +36,11 @@ _DAMAGE = (
     ValueError,
 )
 _ZIP, _COMPOUND = b"PK", b"\xd0\xcf\x11\xe0"
-_RATIO_FROM = 256 << 20
 
 
 class Workbook:
-    def __init__(self, book: CalamineWorkbook, container: Container, limits: Limits, trim: bool) -> None:
-        self.book, self.container, self.limits, self.trim = book, container, limits, trim
+    def __init__(self, book: CalamineWorkbook, container: Container, trim: bool) -> None:
+        self.book, self.container, self.trim = book, container, trim
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         self.names = [sheet.name for sheet in sheets]
         self.visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -58,22 +58,16 @@ class Workbook:
         return self._sheets[name]
 
     def _load(self, name: str) -> Sheet:
-        self._check_size(name, self.container.least_cells(name, self.limits.sheet_cells))
+        self.container.check_size(name)
         with ThreadPoolExecutor(1) as pool:
             pending = pool.submit(self.container.amendments, name, self.names.index(name))
             source = self.book.get_sheet_by_name(name, load_merged_cells=not self.container.finds_merges)
-            self._check_size(name, source.width * (source.end[0] + 1 if source.end else 0))
+            values = values_of(source, trim=self.trim)
             amendments = pending.result()
         if not self.container.finds_merges:
             amendments.merged = [Box(*start, row + 1, column + 1) for start, (row, column) in source.merged_cell_ranges]
-        return Sheet.of(source, amendments, trim=self.trim)
-
-    def _check_size(self, name: str, cells: int) -> None:
-        if cells > self.limits.sheet_cells:
-            raise DataError(
-                f"The used range of sheet {name!r} has {cells:,} cells or more. "
-                f"Delete stray values far from the table, or raise limits.sheet_cells from {self.limits.sheet_cells:,}."
-            )
+        del source
+        return Sheet.of(name, values, amendments)
 
 
 @contextmanager
@@ -84,10 +78,11 @@ def open_workbook(path: Path, limits: Limits, *, trim: bool) -> Iterator[Workboo
         if not start.startswith((_ZIP, _COMPOUND)):
             raise DataError(f"The file is not a workbook, whatever its name says. {_guess(start)}")
         with readable():
-            container = _container(stack.enter_context(ZipFile(path)), limits) if start.startswith(_ZIP) else Xls(path)
+            room, is_zip = Room(limits, path.stat().st_size), start.startswith(_ZIP)
+            container = _container(stack.enter_context(ZipFile(path)), room) if is_zip else Xls(path, room)
             file.seek(0)
             book = stack.enter_context(CalamineWorkbook.from_filelike(file))
-            workbook = Workbook(book, container, limits, trim)
+            workbook = Workbook(book, container, trim)
         yield workbook
 
 
@@ -104,14 +99,11 @@ def readable() -> Iterator[None]:
         ) from None
 
 
-def _container(archive: ZipFile, limits: Limits) -> Container:
-    size = sum(part.file_size for part in archive.infolist())
-    packed = sum(part.compress_size for part in archive.infolist())
-    if size > min(limits.unpacked_size, max(_RATIO_FROM, packed * limits.unpack_ratio)):
-        raise DataError(f"The workbook unpacks to {size:,} bytes. Raise limits.unpacked_size or limits.unpack_ratio.")
+def _container(archive: ZipFile, room: Room) -> Container:
+    room.check_unpacked(sum(part.file_size for part in archive.infolist()))
     if "content.xml" in (package := Package(archive)):
-        return Ods(package)
-    return Xlsb(package) if package.workbook.endswith(".bin") else Xlsx(package)
+        return Ods(package, room)
+    return Xlsb(package, room) if package.workbook.endswith(".bin") else Xlsx(package, room)
 
 
 def _guess(start: bytes) -> str:

@@ -5,14 +5,18 @@ from collections.abc import Iterator
 
 from loadbay.formats.excel.amendments import Amendments, Container, Styles
 from loadbay.formats.excel.package import Package
+from loadbay.formats.excel.size import Room, Size
 
-_ROW, _SHORT_NUMBER, _NUMBER, _FORMULA_NUMBER = 0, 2, 5, 9
+_ROW, _SHORT_NUMBER, _NUMBER, _SHARED_TEXT, _FORMULA_NUMBER, _TEXT = 0, 2, 5, 7, 9, 19
+_VALUES = {*range(2, 12), 62}
 _FORMAT, _STYLE, _PROPERTIES, _SHEET, _CELL_STYLES = 44, 47, 153, 156, 617
 
 
 class Xlsb(Container):
-    def __init__(self, package: Package) -> None:
-        self.package = package
+    def __init__(self, package: Package, room: Room) -> None:
+        self.package, self.room = package, room
+        strings = self._records(package.link(package.workbook, "sharedStrings"))
+        self._lengths = [len(data) // 2 for kind, data in strings if kind == _TEXT]
         parts, book = package.links(package.workbook, "worksheet"), list(self._records(package.workbook))
         sheets = (_texts(data, 8, 2) for kind, data in book if kind == _SHEET)
         self.parts = {name: parts[link] for link, name in sheets if link in parts}
@@ -26,20 +30,32 @@ class Xlsb(Container):
                 format_ids.clear()  # Those before it belong to named styles.
         self.styles = Styles(format_ids, codes, is_1904=any(data[0] & 1 for kind, data in book if kind == _PROPERTIES))
 
+    def check_size(self, sheet: str) -> None:
+        size = Size()
+        for kind, row, data in self._cells(sheet):
+            text = self._lengths[int.from_bytes(data[8:12], "little")] if kind == _SHARED_TEXT else 0
+            size.add(row, int.from_bytes(data[:4], "little"), text=text)
+        self.room.check({sheet: size})
+
     def amendments(self, sheet: str, position: int) -> Amendments:
         special = {*self.styles.widths, *self.styles.dates}
-        return Amendments(self.styles.amend_each(self._numbers(self.parts[sheet], special) if special else ()))
+        return Amendments(self.styles.amend_each(self._numbers(sheet, special) if special else ()))
 
-    def _numbers(self, part: str, styles: set[int]) -> Iterator[tuple[int, int, int, float]]:
+    def _numbers(self, sheet: str, styles: set[int]) -> Iterator[tuple[int, int, int, float]]:
+        for kind, row, data in self._cells(sheet):
+            column, style = struct.unpack_from("<IH", data)
+            if kind in (_SHORT_NUMBER, _NUMBER, _FORMULA_NUMBER) and style in styles:
+                number = _short(data[8:12]) if kind == _SHORT_NUMBER else struct.unpack_from("<d", data, 8)[0]
+                yield row, column, style, number
+
+    def _cells(self, sheet: str) -> Iterator[tuple[int, int, bytes]]:
+        """The kind, row and data of those that have a value."""
         row = 0
-        for kind, data in self._records(part):
+        for kind, data in self._records(self.parts[sheet]):
             if kind == _ROW:
                 row = int.from_bytes(data[:4], "little")
-            elif kind in (_SHORT_NUMBER, _NUMBER, _FORMULA_NUMBER):
-                column, style = struct.unpack_from("<IH", data)
-                if style in styles:
-                    number = _short(data[8:12]) if kind == _SHORT_NUMBER else struct.unpack_from("<d", data, 8)[0]
-                    yield row, column, style, number
+            elif kind in _VALUES:
+                yield kind, row, data
 
     def _records(self, part: str | None) -> Iterator[tuple[int, bytes]]:
         if part is None:
