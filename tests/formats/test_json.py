@@ -227,12 +227,37 @@ def test_lines_can_be_skipped_and_filtered(document):
 
 @pytest.mark.parametrize(
     ("value", "limit", "size"),
-    [("[" * 10 + "]" * 10, "depth", 10), (f'"{"x" * 5000}"', "record_size", 4096), ('{"b":1,"c":2}', "columns", 1)],
+    [
+        ("[" * 10 + "]" * 10, "depth", 10),
+        (f'"{"x" * 5000}"', "record_size", 4096),
+        ("[1,2,3]", "record_values", 3),
+        ('{"b":1,"c":2}', "columns", 1),
+    ],
+    ids=lambda value: str(value)[:20],
 )
 def test_limits(records, value, limit, size):
     assert records(f'{{"a": {value}}}').report.read == 1
     with pytest.raises(DataError, match=f"limits.{limit}"):
         records(f'{{"a": {value}}}', limits={limit: size})
+
+
+def test_commas_in_a_string_are_no_values(records):
+    assert records('{"a": "1,[2,\\",3", "b": 1}', limits={"record_values": 2}).rows == [{"a": '1,[2,",3', "b": "1"}]
+
+
+def test_long_runs_of_space(records):
+    assert records('{{{0}"a"{0}:{0}[{0}]{0},"b":{0}1{0}}}'.format(" " * 100_000), schema=["b"]).rows == [{"b": "1"}]
+
+
+def test_a_block_that_is_split_keeps_its_rejects_in_place(records, monkeypatch):
+    lines = ["{oops}" if at in (0, 3, 4, 10) else f'{{"a": {at if at != 7 else [7]}}}' for at in range(11)]
+    schema = [{"name": "a", "type": "integer"}]
+    whole = records(*lines, schema=schema)
+    monkeypatch.setattr("loadbay.formats.sizes._BATCH_CELLS", 1)
+    split = records(*lines, schema=schema)
+
+    assert [row["a"] for row in split.rows] == [1, 2, 5, 6, 8, 9]
+    assert (split.reasons, split.report.rejected) == (whole.reasons, 5)
 
 
 def test_endless_nesting_gets_a_message(records):

@@ -197,7 +197,14 @@ def test_entities_that_multiply_are_refused(xml):
 
 @pytest.mark.parametrize(
     ("inner", "limit", "size"),
-    [("<a>" * 9 + "</a>" * 9, "depth", 10), ("<a>1</a>" * 2000, "record_size", 4096), ("<a/><b/><c/>", "columns", 2)],
+    [
+        ("<a>" * 9 + "</a>" * 9, "depth", 10),
+        ("<a>1</a>" * 2000, "record_size", 4096),
+        ("<a/>" * 2000, "record_values", 500),
+        ("<a/><b/><c/>", "columns", 2),
+        ("<a><x/><y/></a><b><x/><y/></b>", "columns", 3),
+    ],
+    ids=lambda value: str(value)[:20],
 )
 def test_limits(xml, inner, limit, size):
     content = f"<r><o>{inner}</o></r>"

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux coun
 LIMITS, MIB = Limits(), 1 << 20
 CAP_KIB = 1 << 20
 """For `ulimit -d`: all private writable memory, touched or not, with the threads' stacks."""
-FORMATS = {"regex": {"pattern": "(?P<a>.*)"}, "keyvalue": {}, "fixed": {"header": False}}
+FORMATS = {"regex": {"pattern": "(?P<a>.*)"}, "keyvalue": {}, "fixed": {"header": False}, "sdmx": {}}
 
 
 def endless(start, filler=b"x"):
@@ -38,7 +38,12 @@ def wide(each, between="", around="{}"):
 
 
 def deep(start, opening, closing, end):
-    return lambda path: write(path, start + opening * 1_000_000 + closing * 1_000_000 + end)
+    return lambda path: write(path, start + opening * 200_000 + closing * 200_000 + end)
+
+
+def crowded(start, each, end):
+    """Millions of values, in fewer bytes than a record may have."""
+    return lambda path: write(path, start + each * (24 * MIB // len(each)) + end)
 
 
 def wide_parquet(path):
@@ -82,6 +87,14 @@ CASES = {
         "a.json": endless(b'[{"a":"'),
         "a.xml": endless(b"<t><r><a>"),
     },
+    "record_values": {
+        "a.json": crowded(b'[{"a":[', b"1,", b"1]}]"),
+        "a.jsonl": crowded(b'{"a":[', b"1,", b"1]}\n"),
+        "a.xml": crowded(b"<t><r/><r>", b"<a/>", b"</r></t>"),
+        "attributes.xml": crowded(b"<t><r/><r", b' a=""', b"/></t>"),
+        "a.rss": crowded(b"<rss><channel><item>", b"<category/>", b"</item></channel></rss>"),
+        "a.sdmx": crowded(b"<CompactData><DataSet><Obs>", b"<a/>", b"</Obs></DataSet></CompactData>"),
+    },
     "columns": {
         "a.csv": wide("c{}", ",", "{0}\n{0}\n"),
         "long.csv": lambda path: write(path, b"a," * 12 * MIB + b"\n1\n"),
@@ -90,6 +103,7 @@ CASES = {
         "a.jsonl": wide('{{"c{}":1}}\n'),
         "a.json": wide('"c{}":1', ",", "[{{{}}}]"),
         "a.xml": wide("<c{0}>1</c{0}>", "", "<t><r>{}</r><r/></t>"),
+        "attributes.xml": wide(' c{}="1"', "", "<t{}><r/><r/></t>"),
         "a.parquet": wide_parquet,
     },
     "depth": {
@@ -126,6 +140,13 @@ def test_a_record_just_below_the_limit_loads(sqlite_bay):
     done = load_capped(sqlite_bay, sqlite_bay.put("a.csv", f'a,b\n1,"{"x" * size}"\n2,y\n'))
 
     assert sqlite_bay.rows("a, length(b)") == [(1, size), (2, 1)], done.stderr
+
+
+def test_a_row_of_millions_of_fields_is_one_bad_record(sqlite_bay):
+    crowded(b"a,b\n1,2\n", b"1,", b"\n3,4\n")(path := sqlite_bay.inbox / "a.csv")
+    done = load_capped(sqlite_bay, path)
+
+    assert "1 x too_many_fields, line 3" in done.stdout + done.stderr
 
 
 def load_capped(bay, path):

@@ -53,7 +53,7 @@ class _Document(JsonTree):
             pass
 
     def _units(self, steps: Steps) -> Iterator[tuple[Steps, JsonNodes]]:
-        cursor = Cursor(self.reopen().decoded(), self.reading.limits.record_size, self.too_long)
+        cursor = Cursor(self.reopen().decoded(), self.reading.limits)
         first = cursor.peek()
         # A path passes through lists, so a list of whole documents is read like one.
         head, separator, tail = map(self.file.encode, ("[\n", ",\n", "\n]\n"))

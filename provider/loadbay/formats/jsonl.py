@@ -12,7 +12,7 @@ from loadbay.formats.trees.tables import read_tables
 from loadbay.formats.trees.tree import Block, Level, Steps
 from loadbay.options.errors import DataError
 from loadbay.options.formats.jsonl import Jsonl
-from loadbay.records.batch import Batch
+from loadbay.records.batch import BATCH_ROWS, Batch
 from loadbay.records.codes import Code
 from loadbay.records.convert.constraints import search
 from loadbay.records.trees.json_marks import BLANK
@@ -26,7 +26,8 @@ def read(path: Path, options: Jsonl, reading: Reading) -> Iterator[Batch]:
 class _Lines(JsonTree):
     def checked(self, steps: Steps) -> Iterator[Block]:
         for first, lines in self.reopen().lines():
-            yield self._block(first, lines, steps)
+            for start in range(0, len(lines), BATCH_ROWS):
+                yield self._block(first + start, lines.slice(start, BATCH_ROWS), steps)
 
     def raw(self, block: Block, rows: pl.Series) -> pl.Series:
         if block.originals is not None:

@@ -38,7 +38,7 @@ _BASE = "{http://www.w3.org/XML/1998/namespace}base"
 def read(path: Path, options: Rss, reading: Reading) -> Iterator[Batch]:
     xml = Xml(encoding=options.encoding)
     tree = XmlTree(path, xml, reading)
-    steps = _ITEMS.get(local(tree.file.root_tag()))
+    steps = _ITEMS.get(local(tree.file.root_tag))
     if options.root:
         yield from read_tables(tree, xml.replace(record=_path_to(options.root, steps or ())), reading)
         return

@@ -46,6 +46,8 @@ class Limits(Options):
 
     record_size: ByteSize = ByteSize(32 << 20)
     """One record."""
+    record_values: PositiveInt = 500_000
+    """The values in one record of JSON, or the elements and attributes in one of XML."""
     columns: PositiveInt = 10_000
     """The columns of one table."""
     depth: PositiveInt = 100

@@ -13,7 +13,7 @@ _DATA = (
 
 
 def check_kind(file: XmlFile) -> None:
-    kind = local(file.root_tag())
+    kind = local(file.root_tag)
     if kind in ("Structure", "RegistryInterface"):
         raise DataError("It is an SDMX structure message, which holds no observations. Ask for the data message.")
     if kind not in _DATA:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -12,12 +12,14 @@ from lxml import etree
 from loadbay.formats.reading import Envelope, Reading
 from loadbay.formats.sdmx.components import Groups, Values, data_set_values, deletes, values_of
 from loadbay.formats.sdmx.message import check_header, check_kind, check_remark
+from loadbay.formats.sizes import rows_for
 from loadbay.formats.text import trimmed
 from loadbay.formats.trees.xml_file import XmlFile
 from loadbay.formats.trees.xml_nodes import Element, line_of, local, markup
 from loadbay.options.errors import DataError
 from loadbay.options.formats.sdmx import Sdmx
-from loadbay.records.batch import BATCH_ROWS, Batch, numbered
+from loadbay.options.policies import Limits
+from loadbay.records.batch import Batch, numbered
 
 _GROUPS = ("Group", "Atts")
 _ROOT = '<m:StructureSpecificData xmlns:m="http://www.sdmx.org/resources/sdmxml/schemas/v2_1/message">'
@@ -31,19 +33,36 @@ def read(path: Path, options: Sdmx, reading: Reading) -> Iterator[Batch]:
     head, tail = file.encode(f"{_ROOT}<m:DataSet>\n"), file.encode("</m:DataSet></m:StructureSpecificData>\n")
     reading.envelope = Envelope(file.prolog() + head, b"", tail)
     observations, count, has_lines = _Message(file).observations(), 0, file.has_lines
-    while found := list(islice(observations, BATCH_ROWS)):
-        rows, lines = zip(*found, strict=True)
-        yield _batch(file, rows, count, pl.Series(lines) if has_lines else numbered(count + 1, len(rows)))
+    for rows, lines, names in _runs(observations, reading.limits):
+        yield _batch(file, rows, names, count, pl.Series(lines) if has_lines else numbered(count + 1, len(rows)))
         count += len(rows)
 
 
-def _batch(file: XmlFile, rows: tuple[Values, ...], before: int, lines: pl.Series) -> Batch:
-    names = dict.fromkeys(chain(*dict.fromkeys(map(tuple, rows)), _ALWAYS))
+def _runs(
+    observations: Iterator[tuple[Values, int]], limits: Limits
+) -> Iterator[tuple[list[Values], list[int], Values]]:
+    """The rows of each batch, their lines, and as keys the names that they state."""
+    while True:
+        rows, lines, names, most = [], [], Values(), rows_for(0)
+        for row, line in observations:
+            rows.append(row)
+            lines.append(line)
+            if not row.keys() <= names.keys():
+                names, most = names | row, rows_for(len(names | row))
+                if len(names) > limits.columns:
+                    raise DataError(f"It has over {limits.columns:,} columns. Check the file, or raise limits.columns.")
+            if len(rows) >= most:
+                break
+        if not rows:
+            return
+        yield rows, lines, names
+
+
+def _batch(file: XmlFile, rows: list[Values], names: Values, before: int, lines: pl.Series) -> Batch:
     if None in names:
         raise DataError("A value has no id. Ask for the message again.")
-    if len(names) > file.reading.limits.columns:
-        raise DataError(f"It has {len(names):,} columns. Check the file, or raise limits.columns.")
-    frame = pl.DataFrame([trimmed(c, "none") for c in pl.from_dicts(rows, schema=dict.fromkeys(names, pl.String))])
+    stated = pl.from_dicts(rows, schema=dict.fromkeys([*names, *_ALWAYS], pl.String))
+    frame = pl.DataFrame([trimmed(column, "none") for column in stated])
     return Batch(frame, numbered(before + 1, len(rows)), partial(_flat_observations, file, frame), lines=lines)
 
 
@@ -72,7 +91,7 @@ class _Message:
                     parent, groups, (shared, dimension) = owner, self.groups[self.sets], self._inherited(owner)
                 row = shared | values_of(element, dimension)
                 yield groups.applied(row) if groups else row, line_of(element)
-            _drop_previous(element)
+            self._move_past(element)
         if self.bare_series:
             self.file.reading.notes.append(f"{self.bare_series:,} series with no observation gave no row")
 
@@ -101,7 +120,7 @@ class _Message:
         groups: dict[int, Groups] = defaultdict(Groups)
         blocks = (block.replace(b"\0", b"") for block in chain([b""], self.file.blocks()))
         # Compact 2.0 messages name a group's element after the group.
-        is_compact = local(self.file.root_tag()) in ("CompactData", "MessageGroup")
+        is_compact = local(self.file.root_tag) in ("CompactData", "MessageGroup")
         if not is_compact and not any(name.encode() in a[-16:] + b for a, b in pairwise(blocks) for name in _GROUPS):
             return groups
         sets = 0
@@ -109,18 +128,17 @@ class _Message:
             name, owner = local(element.tag), element.getparent()
             sets += name == "DataSet"
             if name in ("Obs", "Series"):
-                _drop_previous(element)
+                self._move_past(element)
             elif owner is not None and local(owner.tag) == "DataSet":
                 groups[sets].add(values_of(element))
-                _drop_previous(element)
+                self._move_past(element)
         return groups
+
+    def _move_past(self, element: Element) -> None:
+        self.file.has_moved_on, previous = True, element.getprevious()
+        if previous is not None and (previous.tag == element.tag or local(previous.tag) in ("Series", "Group")):
+            element.getparent().remove(previous)
 
 
 def _data_sets(element: Element) -> Iterator[Element]:
     return (each for each in (element, *element.iterancestors()) if local(each.tag) == "DataSet")
-
-
-def _drop_previous(element: Element) -> None:
-    previous = element.getprevious()
-    if previous is not None and previous.tag == element.tag:
-        element.getparent().remove(previous)

@@ -1,11 +1,14 @@
 """Moves through a JSON document that need not fit in memory."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
+from loadbay.formats.trees.tree import check_record
 from loadbay.options.errors import DataError
+from loadbay.options.policies import Limits
+from loadbay.records.batch import BATCH_ROWS
 from loadbay.records.trees.json_marks import cut, line_ends_before, marks_in
 from loadbay.records.trees.json_nodes import JsonNodes
 from loadbay.records.trees.nodes import Indexes
@@ -15,9 +18,8 @@ _SPACE = re.compile(rb"[ \t\r\n]*")
 
 
 class Cursor:
-    def __init__(self, blocks: Iterator[bytes], most: int, too_long: Callable[[], DataError]) -> None:
-        """`most` is the size of the largest value that is read whole."""
-        self._blocks, self._most, self._too_long = blocks, most, too_long
+    def __init__(self, blocks: Iterator[bytes], limits: Limits) -> None:
+        self._blocks, self._limits = blocks, limits
         self._data, self._at = b"", 0
         self.line = 1
 
@@ -53,7 +55,7 @@ class Cursor:
             if (is_empty := items.text == "").any():
                 self.line = int(items.lines()[is_empty.arg_max()])
                 raise self.fault("a comma has no item beside it")
-            size = _LARGEST_WINDOW
+            size = min(_LARGEST_WINDOW, int(ends[-1]) * BATCH_ROWS // len(ends))
             yield items
         self.expect(b"]")
 
@@ -78,9 +80,8 @@ class Cursor:
                     self.peek()
                     raise self.fault("a bracket or a quote is not closed")
                 return data, np.array([len(data)]), True
-            if size > self._most:
-                raise self._too_long()
-            size *= 2
+            check_record(self._limits, size, int(np.count_nonzero(char == ord(","))))
+            size += size // 4  # In small steps, since the marks of what follows the value are held too.
 
     def _take(self, data: bytes, ends: Indexes, beyond: int) -> JsonNodes:
         starts = np.concatenate([[0], ends[:-1] + 1])

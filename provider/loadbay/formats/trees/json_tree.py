@@ -13,7 +13,7 @@ import polars as pl
 
 from loadbay.formats.reading import Reading
 from loadbay.formats.text import TextFile
-from loadbay.formats.trees.tree import Block, Level, Steps, Tree
+from loadbay.formats.trees.tree import Block, Level, Steps, Tree, check_record
 from loadbay.options.errors import DataError
 from loadbay.options.formats.base import TextFormat
 from loadbay.records.ahead import ahead
@@ -68,8 +68,7 @@ class JsonTree(Tree):
         assert isinstance(units.nodes, JsonNodes)
         faults = self._faults(units.nodes.text, len(units.steps))
         good = np.delete(np.arange(len(units.nodes)), list(faults))
-        rows = None if units.rows is None else units.rows[good]
-        valid = Level(units.nodes.take(good), units.parent, rows, units.steps) if faults else units
+        valid = units.take(good) if faults else units
         rest = steps[len(units.steps) :]
         block = Block(valid.down(*rest), originals=None if rest or units.parent else originals.gather(good))
         if rest:
@@ -129,8 +128,8 @@ class JsonTree(Tree):
 
     def _faults(self, text: pl.Series, depth: int) -> dict[int, tuple[Code, str]]:
         limits, sizes = self.reading.limits, text.str.len_bytes()
-        if (sizes > limits.record_size).any():
-            raise self.too_long()
+        check_record(limits, size=sizes.to_numpy().max(initial=0))
+        check_record(limits, values=_most_values(text.filter(sizes > limits.record_values)))
         faults = {}
         for at, value in enumerate(text.cast(pl.Binary).to_list()):
             try:
@@ -146,10 +145,6 @@ class JsonTree(Tree):
         faults |= dict.fromkeys(self.file.undecodable(text).arg_true(), (Code.ENCODING, self.file.encoding_advice))
         return dict(sorted(faults.items()))
 
-    def too_long(self) -> DataError:
-        size = self.reading.limits.record_size.human_readable()
-        return DataError(f"A record is longer than {size}. Check record, or raise limits.record_size.")
-
     def _lacking(self, units: Level, steps: Steps) -> int:
         """Note whether the path is there, and count the units that do not even have its first step."""
         *way, last = steps[len(units.steps) :]
@@ -158,6 +153,14 @@ class JsonTree(Tree):
             self.reached.add(steps)
         first = units.nodes.children.get(steps[len(units.steps)])
         return len(units.nodes) - (len(np.unique(first.rows)) if first else 0)
+
+
+def _most_values(text: pl.Series) -> int:
+    """In the one that has the most. Each value follows a comma or an opening bracket."""
+    if text.is_empty():
+        return 0
+    bare = text.str.replace_all(r'"(?:[^"\\]|\\.)*"', "0")
+    return int(bare.str.count_matches(r"[,\[{]").to_numpy().max())
 
 
 def _cause(error: msgspec.DecodeError, text: bytes) -> str:

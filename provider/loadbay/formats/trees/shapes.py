@@ -1,11 +1,11 @@
 """With no schema, learns the columns from every record: a name can first appear, or first repeat, in the last."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from loadbay.formats.trees.tree import Steps
-from loadbay.options.errors import DataError
+from loadbay.formats.trees.tree import Steps, too_wide
+from loadbay.options.policies import Limits
 from loadbay.options.schema import Field
 from loadbay.records.trees.nodes import Nodes, quoted
 
@@ -19,7 +19,8 @@ class Shape:
     has_list: bool = False
     only_lists: bool = True
 
-    def see(self, nodes: Nodes, most_columns: int, is_top: bool = False) -> None:
+    def see(self, nodes: Nodes, widen: Callable[[int], None], is_top: bool = False) -> None:
+        """`widen` is told of further columns, at any depth."""
         values = nodes.scalars()
         self.has_text |= bool(values.text.count())
         self.has_list |= bool(values.is_list.any())
@@ -27,12 +28,12 @@ class Shape:
             self.only_lists = nodes.as_json().count() == values.is_list.sum()
         if self.has_list and not is_top:
             return
+        if new := sum(name not in self.children for name in nodes.children):
+            widen(new if self.children else new - 1)
         for name, found in nodes.children.items():
             child = self.children.setdefault(name, Shape())
-            if max(len(self.children), len(nodes.children)) > most_columns:
-                raise DataError(f"It has over {most_columns:,} columns. Check record, or raise limits.columns.")
             child.has_list |= nodes.repeats and bool(found.is_repeat.any())
-            child.see(found.nodes, most_columns)
+            child.see(found.nodes, widen)
 
     def leaves(self, path: Steps, left_out: set[Steps]) -> Iterator[tuple[Steps, str | None]]:
         """The path and type of each column."""
@@ -51,16 +52,21 @@ class Shape:
 class Shapes:
     """The columns of one table."""
 
-    def __init__(self, most_columns: int) -> None:
-        self.most_columns = most_columns
+    def __init__(self, limits: Limits) -> None:
+        self._limits, self._width = limits, 1
         self._records, self._others = Shape(), Shape()
 
     def see(self, nodes: Nodes) -> None:
         is_record = nodes.is_structured()
-        self._records.see(nodes.itself().where(is_record).nodes, self.most_columns, is_top=True)
+        self._records.see(nodes.itself().where(is_record).nodes, self._widen, is_top=True)
         if not is_record.all():
-            self._others.see(nodes.itself().where(~is_record).nodes, self.most_columns, is_top=True)
+            self._others.see(nodes.itself().where(~is_record).nodes, self._widen, is_top=True)
             self._others.has_text |= not self._others.has_list
+
+    def _widen(self, count: int) -> None:
+        self._width += count
+        if self._width > self._limits.columns:
+            raise too_wide(self._limits)
 
     @property
     def has_plain_records(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from loadbay.formats.reading import Reading, Wanted
+from loadbay.formats.sizes import rows_for
 from loadbay.formats.trees.shapes import Shapes
 from loadbay.formats.trees.tree import Block, Level, Steps, Tree
 from loadbay.options.errors import DataError, OptionError
@@ -33,7 +34,8 @@ def read_tables(tree: Tree, options: TreeFormat, reading: Reading) -> Iterator[B
     reading.columns_vary = not all(table.is_discovered and table.fields for table in tables)
     count = 0
     for top, *members in families:
-        for block in tree.blocks(top.steps):
+        most = rows_for(max(len(table.fields or ()) for table in (top, *members)))
+        for block in (run for whole in tree.blocks(top.steps) for run in whole.split(most)):
             batch = top.top_batch(block, count, bool(members))
             if top is families[0][0]:  # Each family is a pass of its own over the same lines.
                 batch.filtered, batch.adjusted = block.filtered + block.lacking * (len(families) == 1), block.adjusted
@@ -57,7 +59,7 @@ def _families(tables: "list[_Table]", loaded: set[str]) -> "list[list[_Table]]":
 
 
 def _discover(tree: Tree, tables: "list[_Table]", top: Steps) -> None:
-    shapes = [Shapes(tree.reading.limits.columns) for _ in tables]
+    shapes = [Shapes(tree.reading.limits) for _ in tables]
     for block in tree.blocks(top) if tables else ():
         for table, shape in zip(tables, shapes, strict=True):
             shape.see(block.level.down(*table.steps[len(top) :]).nodes)

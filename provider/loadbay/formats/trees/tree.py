@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
+import numpy as np
 import polars as pl
 
 from loadbay.formats.reading import Reading
 from loadbay.options.errors import DataError
+from loadbay.options.policies import Limits
 from loadbay.records.batch import Reject
 from loadbay.records.names import listed
 from loadbay.records.trees.nodes import Indexes, Nodes, merged
@@ -30,11 +32,16 @@ class Level:
     def down(self, *steps: str) -> "Level":
         if not steps:
             return self
-        found = merged(self.nodes.named(steps[0], exact=True)) or self.nodes.itself().take(_NONE)
+        found = merged(self.nodes.named(steps[0], exact=True)) or self.nodes.itself().take(np.arange(0))
         found = found.spread()
         if not found.nodes.repeats:
             found = found.where(found.is_listed | found.nodes.as_json().is_not_null().to_numpy())
         return Level(found.nodes, self, found.rows, (*self.steps, steps[0])).down(*steps[1:])
+
+    def take(self, indexes: Indexes) -> "Level":
+        return Level(
+            self.nodes.take(indexes), self.parent, None if self.rows is None else self.rows[indexes], self.steps
+        )
 
     def up(self, count: int, rows: Indexes) -> "tuple[Level, Indexes]":
         """The ancestors of these nodes."""
@@ -42,9 +49,6 @@ class Level:
             return self, rows
         assert self.parent and self.rows is not None
         return self.parent.up(count - 1, self.rows[rows])
-
-
-_NONE: Indexes = pl.Series(dtype=pl.Int64).to_numpy()
 
 
 @dataclass
@@ -60,6 +64,21 @@ class Block:
     adjusted: Counter[str] = field(default_factory=Counter)
     originals: pl.Series | None = None
     """The records' text as it stood in the file, where that differs from their nodes'."""
+
+    def split(self, size: int) -> "Iterator[Block]":
+        """Into runs of at most this many records. The first carries the counts."""
+        count = len(self.level.nodes)
+        if count <= size:
+            yield self
+            return
+        broken: list[list[Reject]] = [[] for _ in range(0, count, size)]
+        for reject in self.broken:
+            run = min(reject.number, count - 1) // size
+            broken[run].append(reject._replace(number=reject.number - run * size))
+        for run, start in enumerate(range(0, count, size)):
+            level = self.level.take(np.arange(start, min(start + size, count)))
+            originals = None if self.originals is None else self.originals.slice(start, size)
+            yield replace(Block(level) if run else self, level=level, broken=broken[run], originals=originals)
 
 
 class Tree(ABC):
@@ -107,3 +126,17 @@ class Tree(ABC):
 
     def too_deep(self) -> DataError:
         return DataError(f"It nests deeper than {self.reading.limits.depth} levels. Check it, or raise limits.depth.")
+
+
+def check_record(limits: Limits, size: int = 0, values: int = 0) -> None:
+    """Each value takes far more memory than its few bytes, so they have a limit of their own."""
+    if size > limits.record_size:
+        most = limits.record_size.human_readable()
+        raise DataError(f"A record is longer than {most}. Check record, or raise limits.record_size.")
+    if values > limits.record_values:
+        most = f"{limits.record_values:,}"
+        raise DataError(f"A record holds over {most} values. Check record, or raise limits.record_values.")
+
+
+def too_wide(limits: Limits) -> DataError:
+    return DataError(f"It has over {limits.columns:,} columns. Check record, or raise limits.columns.")

@@ -4,12 +4,14 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from functools import cached_property
+from itertools import chain, pairwise
 from pathlib import Path
 
 from lxml import etree
 
 from loadbay.formats.reading import Reading
+from loadbay.formats.trees.tree import check_record, too_wide
 from loadbay.formats.trees.xml_nodes import Element
 from loadbay.options.errors import DataError
 
@@ -39,55 +41,52 @@ _CAUSES = {
 class XmlFile:
     def __init__(self, path: Path, encoding: str | None, reading: Reading) -> None:
         self.path, self.encoding, self.reading = path, encoding, reading
-        self.block_size = min(BLOCK_SIZE, max(reading.limits.record_size // 2, 1024))
+        limits = reading.limits
+        self.block_size = max(min(BLOCK_SIZE, limits.record_size // 2, limits.record_values * 4), 1024)
         self.is_one_block = path.stat().st_size <= self.block_size
+        self.has_moved_on = False
+        """Whoever reads sets this on being done with an element. Blocks in which nobody does are part of one record."""
 
     def grow(self) -> Iterator[tuple[Element, bool]]:
         """The root after each block, and whether it is complete. Until then, each last child must stay in place."""
-        root, parser = None, self._parser(events=("start",), tag=self.root_tag())
-        blocks = self.blocks()
-        block = next(blocks)
-        with _syntax_errors(parser):
-            for following in chain(blocks, [None]):
-                parser.feed(block)
-                if following is None:
-                    parser.close()
-                for _, element in parser.read_events():
-                    root = element if root is None else root
-                if root is not None:
-                    yield root, following is None
-                block = following or b""
+        for root, _, is_complete in self._parse(self.blocks(), "start", [self.root_tag]):
+            yield root, is_complete
 
     def ends(self, names: Iterable[str]) -> Iterator[Element]:
         """Each element of these names, in any namespace, once it is complete."""
-        parser = self._parser(events=("end",), tag=[f"{{*}}{name}" for name in names])
-        waiting = 0
-        with _syntax_errors(parser):
-            for block in chain(self.blocks(), [None]):
-                if block is None:
-                    parser.close()
-                else:
-                    parser.feed(block)
-                for _, element in parser.read_events():
-                    waiting = 0
-                    yield element
-                self.check_size(waiting := waiting + len(block or b""))
+        for _, elements, _ in self._parse(self.blocks(), "end", [f"{{*}}{name}" for name in names]):
+            yield from elements
 
+    @cached_property
     def root_tag(self) -> str:
-        parser = self._parser(events=("start",))
-        with _syntax_errors(parser):
-            for block in self.blocks():
-                for start in range(0, len(block), 1024):
-                    parser.feed(block[start : start + 1024])
-                    for _, element in parser.read_events():
-                        return str(element.tag)
-            return str(parser.close().tag)
+        pieces = (block[at : at + 1024] for block in self.blocks() for at in range(0, len(block) or 1, 1024))
+        root, _, _ = next(self._parse(pieces, "start", None))
+        return str(root.tag)
 
-    def check_size(self, waiting: int) -> None:
-        """`waiting` bytes have been read since the last record ended."""
-        if waiting > self.reading.limits.record_size + self.block_size:
-            size = self.reading.limits.record_size.human_readable()
-            raise DataError(f"A record is longer than {size}. Check record, or raise limits.record_size.")
+    def _parse(
+        self, blocks: Iterator[bytes], event: str, tags: list[str] | None
+    ) -> Iterator[tuple[Element, Iterator[Element], bool]]:
+        """From the first event on, after each block: the root, the new events' elements, and whether that was all."""
+        limits, root, size, values, has_long_tags = self.reading.limits, None, 0, 0, False
+        parser = etree.XMLPullParser([event], tag=tags, encoding="utf-8" if self.encoding else None, **_PARSING)
+        for block, following in pairwise(chain(blocks, [None])):
+            assert block is not None
+            with _syntax_errors(parser):
+                parser.feed(block)
+                if following is None:
+                    parser.close()
+            elements: Iterator[Element] = (element for _, element in parser.read_events())
+            if root is None and (first := next(elements, None)) is not None:
+                root, elements = first.getroottree().getroot(), chain([first], elements)
+            # lxml lists an element's attributes in quadratic time.
+            has_long_tags = has_long_tags or _has_gap(block, limits.columns)
+            if has_long_tags and root is not None and root.xpath(f"boolean(//*/@*[{limits.columns + 1}])"):
+                raise too_wide(limits)
+            self.has_moved_on = False
+            if root is not None:
+                yield root, elements, following is None
+            size, values = (0, 0) if self.has_moved_on else (size + len(block), values + _values_in(block))
+            check_record(limits, size, values)
 
     @property
     def has_lines(self) -> bool:
@@ -118,8 +117,16 @@ class XmlFile:
         except UnicodeError:
             raise DataError(f"It is not {self.encoding} text. Set encoding to the file's own.") from None
 
-    def _parser(self, **options: object) -> etree.XMLPullParser:
-        return etree.XMLPullParser(encoding="utf-8" if self.encoding else None, **_PARSING, **options)
+
+def _has_gap(block: bytes, size: int) -> bool:
+    """Whether no tag starts in one of its pieces of this size."""
+    return any(block.find(b"<", end - size, end) < 0 for end in range(size, len(block) + 1, size))
+
+
+def _values_in(block: bytes) -> int:
+    """Its start tags and attributes, and what looks like them in text."""
+    narrow = block.replace(b"\0", b"")
+    return narrow.count(b"<") - narrow.count(b"</") + narrow.count(b"=")
 
 
 def _declaration_first(data: bytes) -> bytes:

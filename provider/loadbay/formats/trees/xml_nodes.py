@@ -1,7 +1,7 @@
 """XML elements and attributes as nodes."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain, islice
 from operator import attrgetter
@@ -57,7 +57,7 @@ class XmlNodes(Nodes):
     @classmethod
     def of(cls, elements: list[Element], options: Xml) -> "XmlNodes":
         items, text = np.fromiter(elements, object, len(elements)), pl.Series(dtype=pl.String).clear(len(elements))
-        return cls(items, text, lambda: np.fromiter(map(line_of, elements), np.int64), options)
+        return cls(items, text, lambda: np.fromiter(map(line_of, items), np.int64), options)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -111,13 +111,13 @@ class XmlNodes(Nodes):
 
     @cached_property
     def _by_tag(self) -> dict[str, Found]:
-        elements = self.items[self._held].tolist()
-        return self._attributes(elements) | self._elements(elements) if elements else {}
+        elements = self.items[self._held]
+        return dict(chain(self._attributes(elements), self._elements(elements))) if len(elements) else {}
 
-    def _attributes(self, elements: list[Element]) -> dict[str, Found]:
+    def _attributes(self, elements: NDArray[Any]) -> Iterable[tuple[str, Found]]:
         counts = np.fromiter(map(len, map(_KEYS, elements)), np.int64)
         if not counts.any():
-            return {}
+            return ()
         names, values = (
             pl.Series(list(chain.from_iterable(map(part, elements))), dtype=pl.String) for part in (_KEYS, _VALUES)
         )
@@ -126,7 +126,7 @@ class XmlNodes(Nodes):
             "@" + names, rows, XmlNodes(np.empty(len(rows), object), values, lambda: locate()[rows], self.options)
         )
 
-    def _elements(self, elements: list[Element]) -> dict[str, Found]:
+    def _elements(self, elements: NDArray[Any]) -> Iterable[tuple[str, Found]]:
         tags: list[str] = []
         texts: list[str | None] = []
         rows = self._held.repeat(np.fromiter(map(len, elements), np.int64))
@@ -147,11 +147,8 @@ class XmlNodes(Nodes):
         return by_name(pl.Series(tags, dtype=pl.String), rows, nodes)
 
     def _children(self) -> dict[str, Found]:
-        spellings: dict[str, list[Found]] = {}
-        for tag, found in self._by_tag.items():
-            if tag not in _NOT_DATA:
-                spellings.setdefault("@" * (tag[0] == "@") + local(tag.removeprefix("@")), []).append(found)
-        return merged_by_name(spellings)
+        data = ((tag, found) for tag, found in self._by_tag.items() if tag not in _NOT_DATA)
+        return merged_by_name(("@" * (tag[0] == "@") + local(tag.removeprefix("@")), found) for tag, found in data)
 
     def _plain(self, item: Element) -> object:
         """Text, or a dict in which a repeated name has a list, and the element's own text is `#text`."""

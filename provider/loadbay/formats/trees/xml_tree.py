@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +43,7 @@ class XmlTree(Tree):
         super().__init__(reading)
         self.options, self.file = options, XmlFile(path, options.encoding, reading)
         self.has_lines = self.file.has_lines
-        self._is_settled, self._removed = False, 0
+        self._is_settled = False
         self._is_too_deep = etree.XPath("boolean(" + "/*" * min(reading.limits.depth + 1, 2048) + ")")
 
     def steps(self, path: str | None) -> Steps:
@@ -70,6 +72,8 @@ class XmlTree(Tree):
                 level = Level(XmlNodes.of(elements, self.options), level, np.array(harvest.parents, int), steps[:size])
                 if size == 1 and elements:
                     self._set_envelope(elements[0], steps)
+                # A list frees its items backwards, which takes the allocator twice as long as the nodes' own order.
+                harvest.elements = elements = []
             assert level
             if len(level.nodes):
                 yield Block(level)
@@ -101,18 +105,15 @@ class XmlTree(Tree):
 
     def _harvests(self, steps: Steps) -> Iterator[list[_Harvest]]:
         role = cache(partial(self._role, steps))
-        waiting = 0
         for root, is_complete in self.file.grow():
             if self._is_too_deep(root):
                 raise self.too_deep()
-            found, self._removed = [_Harvest() for _ in steps], 0
+            found = [_Harvest() for _ in steps]
             if role(0, root.tag) != "path":
                 self.has_content = True
                 return
             if is_complete or len(steps) > 1:
                 self._gather(root, 0, not is_complete, found, role)
-            waiting = 0 if self._removed else waiting + self.file.block_size
-            self.file.check_size(waiting)
             yield found
 
     def _gather(
@@ -126,21 +127,23 @@ class XmlTree(Tree):
             return
         children = list(element)
         last, index, inner = children.pop() if is_open and children else None, len(own.elements) - 1, found[depth + 1]
-        for child in children:
-            kind = role(depth + 1, child.tag)
+        for tag, group in groupby(children, attrgetter("tag")):
+            kind, run = role(depth + 1, tag), list(group)
             if kind == "path" and inner is found[-1]:
-                inner.elements.append(child)
-                inner.parents.append(index)
+                inner.elements += run
+                inner.parents += [index] * len(run)
             elif kind == "path":
-                self._gather(child, depth + 1, False, found, role, index)
+                for child in run:
+                    self._gather(child, depth + 1, False, found, role, index)
             if kind != "context":
-                element.remove(child)
-                self._removed += 1
+                self.file.has_moved_on = True
+                for child in run:
+                    element.remove(child)
         kind = "" if last is None else role(depth + 1, last.tag)
         if kind == "path" and inner is not found[-1]:
             self._gather(last, depth + 1, True, found, role, index)
         while kind == "other" and last is not None and len(last):
-            self._removed += len(last) - 1
+            self.file.has_moved_on |= len(last) > 1
             del last[:-1]
             last = last[-1]
 

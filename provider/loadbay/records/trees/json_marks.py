@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from loadbay.records.trees.nodes import Indexes
+from loadbay.records.trees.nodes import Indexes, Mask
 
 BLANK = " \t\r\n"
 _STRETCH = 1 << 16
@@ -76,12 +76,19 @@ def cut(data: bytes, starts: Indexes, ends: Indexes) -> pl.Series:
 
 def past_space(chars: NDArray[np.uint8], offsets: Indexes, step: int) -> Indexes:
     """Moves each offset until it is at no space, or outside the text."""
-    waiting = np.flatnonzero(chars.take(offsets, mode="clip") <= ord(" "))
-    offsets = offsets.copy() if len(waiting) else offsets
-    while len(waiting := waiting[(offsets[waiting] >= 0) & (offsets[waiting] < len(chars))]):
-        offsets[waiting] += step
-        waiting = waiting[chars.take(offsets[waiting], mode="clip") <= ord(" ")]
+    if not (is_space := _is_space(chars, offsets)).any():
+        return offsets
+    offsets = offsets + step * is_space  # Most runs are one space long.
+    if len(waiting := np.flatnonzero(_is_space(chars, offsets))):
+        edges = np.flatnonzero(np.diff(chars <= ord(" "), prepend=False, append=False))
+        run_ends = edges.searchsorted(offsets[waiting], "right")
+        offsets[waiting] = edges[run_ends] if step > 0 else edges[run_ends - 1] - 1
     return offsets
+
+
+def _is_space(chars: NDArray[np.uint8], offsets: Indexes) -> Mask:
+    is_space = chars.take(offsets, mode="clip") <= ord(" ")
+    return is_space & (offsets >= 0) & (offsets < len(chars)) if is_space.any() else is_space
 
 
 def joined(text: pl.Series) -> tuple[bytes, Indexes]:

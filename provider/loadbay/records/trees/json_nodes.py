@@ -69,16 +69,12 @@ class JsonNodes(Nodes):
         )
 
     def _children(self) -> dict[str, Found]:
-        groups = by_name(*self._split("{"))
-        spellings: dict[str, list[Found]] = {}
-        for key, found in groups.items():
-            spellings.setdefault(_string(key) or key[1:-1], []).append(found)
+        children = merged_by_name((_string(key) or key[1:-1], found) for key, found in by_name(*self._split("{")))
         items = self.items()
         if len(items.rows):
             places = np.arange(len(items.rows)) - items.rows.searchsorted(items.rows) + 1
-            names = "column_" + pl.Series(places).cast(pl.String)
-            spellings |= {name: [found] for name, found in by_name(names, items.rows, items.nodes).items()}
-        return merged_by_name(spellings)
+            children.update(by_name("column_" + pl.Series(places).cast(pl.String), items.rows, items.nodes))
+        return children
 
     def _split(self, opening: str) -> tuple[pl.Series, Indexes, "JsonNodes"]:
         """The keys, owners and values of what lies directly inside the objects, or the lists."""

@@ -3,7 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -155,29 +155,36 @@ def merged(parts: list[Found]) -> Found | None:
     return Found(rows, nodes, np.concatenate([part.is_listed for part in parts])).take(rows.argsort(kind="stable"))
 
 
-def merged_by_name(spellings: dict[str, list[Found]]) -> dict[str, Found]:
-    return {name: found for name, parts in spellings.items() if (found := merged(parts))}
+def merged_by_name(children: Iterable[tuple[str, Found]]) -> dict[str, Found]:
+    """Several spellings can have one name."""
+    first: dict[str, Found] = {}
+    several: dict[str, list[Found]] = {}
+    for name, found in children:
+        if first.setdefault(name, found) is not found:
+            several.setdefault(name, [first[name]]).append(found)
+    first.update((name, whole) for name, parts in several.items() if (whole := merged(parts)))
+    return first
 
 
-def by_name(names: pl.Series, rows: Indexes, nodes: Nodes) -> dict[str, Found]:
+def by_name(names: pl.Series, rows: Indexes, nodes: Nodes) -> Iterator[tuple[str, Found]]:
     """Children in the order of the document, grouped by their names."""
     groups = names.to_frame("name").with_row_index().group_by("name", maintain_order=True).agg("index")
     every = Found(rows, nodes, np.zeros(len(rows), bool))
     indexes, ends = groups["index"].explode().to_numpy(), groups["index"].list.len().cum_sum().to_list()
     spans = zip(groups["name"].to_list(), pairwise([0, *ends]), strict=True)
-    return {name: _Group(every, indexes[start:end]) for name, (start, end) in spans}
+    return ((name, _Group(every, indexes, start, end)) for name, (start, end) in spans)
 
 
 class _Group(Found):
     """Taken only when it is used, so that a record with far too many names is refused quickly."""
 
-    def __init__(self, every: Found, indexes: Indexes) -> None:
-        self._every, self._indexes = every, indexes
-        self.rows, self.is_listed = every.rows[indexes], every.is_listed[indexes]
+    def __init__(self, every: Found, indexes: Indexes, start: int, end: int) -> None:
+        self._source = every, indexes, start, end
 
-    @cached_property
-    def nodes(self) -> Nodes:  # type: ignore[override]
-        return self._every.nodes.take(self._indexes)
+    def __getattr__(self, name: str) -> object:
+        every, indexes, start, end = self._source
+        vars(self).update(vars(every.take(indexes[start:end])))
+        return object.__getattribute__(self, name)
 
 
 def quoted(name: str) -> str:
