@@ -190,6 +190,14 @@ def test_a_stray_far_cell_is_refused_before_it_fills_the_memory(sheet):
         sheet(content)
 
 
+def test_a_first_row_that_looks_like_a_record_is_not_taken_for_the_header(sheet):
+    content = xlsx([[1, "Ann", 5.5], [2, "Bo", 6.5]])
+
+    with pytest.raises(DataError, match=r"row 1 of sheet 'Data' looks like a record.*header=False"):
+        sheet(content)
+    assert (sheet(content, header=False).report.read, sheet(content, header=True).report.read) == (2, 1)
+
+
 def test_the_cell_limit_can_be_set(sheet):
     with pytest.raises(DataError, match="has 4 cells"):
         sheet(xlsx([["a", "b"], [1, 2]]), limits={"sheet_cells": 3})

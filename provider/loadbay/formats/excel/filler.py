@@ -9,12 +9,15 @@ import polars as pl
 from loadbay.formats.excel.tables import Table
 from loadbay.records.batch import Batch, Reject, reject_frame
 from loadbay.records.codes import Code
+from loadbay.records.names import TOTAL_WORD
 
-_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|totaal|totale|sum|summe|suma|gesamt|razem)\b")
+_TOTAL = re.compile(rf"{TOTAL_WORD}\b")
 
 
 def between(rows: pl.Series) -> pl.Series:
-    every = pl.int_range(rows[0], rows[-1], eager=True) if len(rows) else rows
+    if not len(rows) or rows[-1] - rows[0] < len(rows):
+        return rows.clear()
+    every = pl.int_range(rows[0], rows[-1], eager=True)
     return every.filter(~every.is_in(rows.implode()))
 
 

@@ -3,8 +3,9 @@
 import posixpath
 from functools import cached_property
 from typing import IO, Any
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
+from isal import isal_zlib
 from lxml import etree
 
 
@@ -17,7 +18,11 @@ class Package:
         return part.lower() in self._parts
 
     def open(self, part: str) -> IO[bytes]:
-        return self.archive.open(self._parts[part.lower()])
+        info = self.archive.getinfo(self._parts[part.lower()])
+        file = self.archive.open(info)
+        if info.compress_type == ZIP_DEFLATED:  # ISA-L inflates twice as fast as zlib.
+            file._decompressor = isal_zlib.decompressobj(-15)  # type: ignore[attr-defined]
+        return file
 
     def size(self, part: str) -> int:
         return self.archive.getinfo(self._parts[part.lower()]).file_size

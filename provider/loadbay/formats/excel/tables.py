@@ -137,9 +137,11 @@ class Finder:
             )
         if table.match is None and table.name and not (is_sheet_known or area.range or area.header_row):
             raise DataError(f"No Excel table, sheet or header matches the table {table.name!r}. Place it in tables.")
-        is_settled = {"range", "header_row", "skip_rows", "header_rows"} & area.model_fields_set
-        if area.header and table.match is None and not is_settled:
-            header.refuse_title(sheet, table.filled_rows(table.top, None), table.span)
+        if area.header and table.match is None:
+            if not {"range", "header_row", "skip_rows", "header_rows"} & area.model_fields_set:
+                header.refuse_title(sheet, table.filled_rows(table.top, None), table.span)
+            if not {"header", "header_row", "header_rows"} & area.model_fields_set:
+                header.refuse_record(sheet, table.filled_rows(table.top, table.bottom), table.span)
         return table
 
 

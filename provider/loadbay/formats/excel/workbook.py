@@ -1,14 +1,16 @@
 """Opens a workbook by its content, whatever its name, and loads each sheet once."""
 
 import struct
-import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+from isal import isal_zlib
 from lxml import etree
+from polars.exceptions import PolarsError
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from loadbay.formats.excel.amendments import Container
@@ -24,16 +26,18 @@ from loadbay.options.formats.excel import Box
 from loadbay.options.policies import Limits
 from loadbay.records.names import Names, listed
 
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     CalamineError,
     BadZipFile,
-    zlib.error,
+    isal_zlib.error,
     etree.LxmlError,
     struct.error,
     EOFError,
     OSError,
     LookupError,
     ValueError,
+    OverflowError,
+    PolarsError,
 )
 _ZIP, _COMPOUND = b"PK", b"\xd0\xcf\x11\xe0"
 

@@ -19,7 +19,7 @@ CELL = f"<{NS}c(?:{GAP}[^>]*[^/>])?>{GAP}*"
 VALUE = f"<{NS}v(?:{GAP}[^>]*)?"
 _PLACE = f"""\\A[^>]*{GAP}r=["']([A-Za-z]+)([0-9]+)"""
 _OPENING = re.compile(rb"<(?:\w+:)?(?:c|si)[\s>]")
-_BLOCK_SIZE = 4 << 20
+_BLOCK_SIZE = 1 << 20
 _SHORTEST_TEXT_CELL = len('<c t="s"><v>0</v></c>')
 
 
