@@ -136,7 +136,7 @@ class _Message:
 
     def _move_past(self, element: Element) -> None:
         self.file.has_moved_on, previous = True, element.getprevious()
-        if previous is not None and (previous.tag == element.tag or local(previous.tag) in ("Series", "Group")):
+        if previous is not None and (previous.tag == element.tag or local(previous.tag) in ("Obs", "Series", "Group")):
             element.getparent().remove(previous)
 
 

@@ -65,7 +65,7 @@ class XmlFile:
 
     def _parse(
         self, blocks: Iterator[bytes], event: str, tags: list[str] | None
-    ) -> Iterator[tuple[Element, Iterator[Element], bool]]:
+    ) -> Iterator[tuple[Element, list[Element], bool]]:
         """From the first event on, after each block: the root, the new events' elements, and whether that was all."""
         limits, root, size, values, has_long_tags = self.reading.limits, None, 0, 0, False
         parser = etree.XMLPullParser([event], tag=tags, encoding="utf-8" if self.encoding else None, **_PARSING)
@@ -75,9 +75,9 @@ class XmlFile:
                 parser.feed(block)
                 if following is None:
                     parser.close()
-            elements: Iterator[Element] = (element for _, element in parser.read_events())
-            if root is None and (first := next(elements, None)) is not None:
-                root, elements = first.getroottree().getroot(), chain([first], elements)
+            elements = [element for _, element in parser.read_events()]
+            if root is None and elements:
+                root = elements[0].getroottree().getroot()
             # lxml lists an element's attributes in quadratic time.
             has_long_tags = has_long_tags or _has_gap(block, limits.columns)
             if has_long_tags and root is not None and root.xpath(f"boolean(//*/@*[{limits.columns + 1}])"):
