@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -88,12 +88,15 @@ def values_of(source: CalamineSheet, *, trim: bool) -> Runs:
     runs: Runs = defaultdict(list)
     if source.start is None:
         return runs
-    rows, start = source.iter_rows(preserve_errors=True, empty_as_none=True), 0
-    while chunk := list(islice(rows, max(_CHUNK_CELLS // source.width, 500))):
-        for index, values in enumerate(zip(*chunk, strict=True), source.start[1]):
+    rows, width = source.iter_rows(preserve_errors=True, empty_as_none=True), source.width
+    height = max(_CHUNK_CELLS // width, 500)
+    for start in range(0, source.start[0] + source.height, height):
+        # One flat list: thousands of rows' own lists would wake the garbage collector.
+        chunk = list(chain.from_iterable(islice(rows, height)))
+        for at in range(width):
+            values = chunk[at::width]
             if values[0] is not None or values.count(None) < len(values):
-                runs[index].append((start, column_of(values, trim=trim)))
-        start += len(chunk)
+                runs[source.start[1] + at].append((start, column_of(values, trim=trim)))
     return runs
 
 
