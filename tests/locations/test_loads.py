@@ -1,12 +1,13 @@
 """Whole loads through every location."""
 
-import threading
 import time
 
 import pytest
 
-from loadbay.load.aftermath import Aftermath
-from loadbay.read.intake import Intake
+from loadbay.files import sftp as client
+from loadbay.files.sftp import Sftp
+from loadbay.load.transaction import Transaction
+from loadbay.read.pick import Picker
 from tests.support.loading import counts, statuses
 
 
@@ -72,28 +73,41 @@ def test_a_loaded_file_is_fetched_again_only_without_a_stamp(place, bay, monkeyp
     assert bay.rows() == [(1, "Ann"), (2, "Bob")]
 
 
-@pytest.mark.parametrize("place", ["sftp", "ftp"], indirect=True)
-def test_a_file_that_changes_after_its_early_download_waits(place, bay, monkeypatch):
-    old, early, finish = time.time() - 600, threading.Event(), Aftermath.finish
+def put_three(place):
     for number, name in enumerate("abc"):
-        place.put(f"out/{name}.csv", f"id,name\n{number},{name}\n", old)
-    download = Intake.download
+        place.put(f"out/{name}.csv", f"id,name\n{number},{name}\n", time.time() - 600)
 
-    def noting_b(intake, picked, folder):
-        path = download(intake, picked, folder)
-        if picked.name == "b.csv":
-            early.set()
-        return path
 
-    def changing_b(aftermath, entries, *more):
-        if [entry.path for entry in entries] == ["a.csv"]:
-            assert early.wait(30)
-            place.put("out/b.csv", "id,name\n1,b\n7,more\n", old + 120)
-        return finish(aftermath, entries, *more)
+@pytest.mark.parametrize("place", ["sftp"], indirect=True)
+@pytest.mark.parametrize("when", [(Picker, "pick"), (Transaction, "commit")], ids=["listed", "fetched"])
+def test_small_files_come_together_and_one_that_changes_waits(place, bay, monkeypatch, when):
+    put_three(place)
+    original, download, alone = getattr(*when), Sftp.download, []
 
-    monkeypatch.setattr(Intake, "download", noting_b)
-    monkeypatch.setattr(Aftermath, "finish", changing_b)
+    def then_change_b(*call):
+        result = original(*call)
+        place.put("out/b.csv", "id,name\n1,b\n7,more\n", time.time() - 300)
+        return result
 
-    assert statuses(bay.load(**source(place))) == {"a.csv": "loaded", "b.csv": "waiting", "c.csv": "loaded"}
+    with monkeypatch.context() as patch:
+        patch.setattr("loadbay.read.prefetch.FRESH_SECONDS", 0)
+        patch.setattr(*when, then_change_b)
+        patch.setattr(Sftp, "download", lambda *call: alone.append(call[1]) or download(*call))
+        assert statuses(bay.load(**source(place))) == {"a.csv": "loaded", "b.csv": "waiting", "c.csv": "loaded"}
+
+    assert set(alone) <= {place.path("out/b.csv")}
     assert statuses(bay.load(**source(place)))["b.csv"] == "loaded"
     assert sorted(bay.rows()) == [(0, "a"), (1, "b"), (2, "c"), (7, "more")]
+
+
+@pytest.mark.parametrize("place", ["sftp"], indirect=True)
+def test_a_server_that_hangs_up_on_several_files_gets_them_one_by_one(place, bay, monkeypatch):
+    async def hang_up(sftp, file, alive):
+        sftp.exit()
+        return await whole(sftp, file, alive)
+
+    put_three(place)
+    whole = client._whole
+    monkeypatch.setattr(client, "_whole", hang_up)
+
+    assert counts(bay.load(**source(place))) == (3, 3, 0)

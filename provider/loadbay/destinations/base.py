@@ -204,7 +204,7 @@ class Destination(ABC):
         return not self.query(f"SELECT 1 FROM {table.sql} LIMIT 1")
 
     def check_deferred(self, tables: list[Table]) -> None:  # noqa: B027
-        """Raise `Refused` now for what would otherwise only fail the commit."""
+        """Raise `Refused` now for what would otherwise only fail the commit. No tables means any."""
 
     def guard_transactions(self) -> None:  # noqa: B027
         """The user's code will run in the coming transactions, and must not be able to commit them."""

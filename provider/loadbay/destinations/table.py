@@ -59,6 +59,8 @@ class Table:
     """The tables, as written in SQL, whose rows change when a row of this one is deleted."""
     rewrites_rows: bool = False
     """A trigger or rule may change a row before the constraints see it."""
+    may_defer: bool = True
+    """A write to it can leave a check for the commit."""
     takes_bulk: bool = True
     """`write` can fill it directly."""
 

@@ -1,6 +1,7 @@
 """The protocol of every place that holds files."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
@@ -66,6 +67,14 @@ class TakesUrls(Protocol):
     """A connection's location to which some whole URLs belong."""
 
     def serves(self, url: str) -> bool: ...
+
+
+@runtime_checkable
+class ReadsMany(Protocol):
+    """A location that can have several requests under way."""
+
+    def read_many(self, files: Sequence[FileInfo]) -> dict[FileInfo, bytes]:
+        """The content of those that are still as listed. A fault leaves files out, and `download` reports it."""
 
 
 def printable(path: str) -> str:

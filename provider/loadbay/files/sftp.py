@@ -1,7 +1,9 @@
 """SFTP, through asyncssh: it pipelines large reads at three times paramiko's speed."""
 
+import asyncio
 import logging
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -42,6 +44,14 @@ class Sftp(FileServer):
         session, self._session = self._session, None
         if session:
             session.close()
+
+    def read_many(self, files: Sequence[FileInfo]) -> dict[FileInfo, bytes]:
+        try:
+            contents = self._run(lambda sftp, alive: asyncio.gather(*(_whole(sftp, file, alive) for file in files)))
+        except (asyncssh.Error, OSError):
+            self.close()
+            return {}
+        return {file: content for file, content in zip(files, contents, strict=True) if content is not None}
 
     def _stat(self, path: str) -> FileInfo | None:
         try:
@@ -130,6 +140,15 @@ async def _entries(sftp: SFTPClient, folder: str, alive: Alive) -> list[FileInfo
         # OpenSSH lists nothing in a folder that may be read but not entered. This raises "denied" there.
         await sftp.stat(join(folder, "."))
     return found
+
+
+async def _whole(sftp: SFTPClient, file: FileInfo, alive: Alive) -> bytes | None:
+    """None if it has changed since it was listed, or if the server refuses to have it open as well."""
+    with suppress(asyncssh.SFTPError):
+        content = await _range(sftp, file.path, 0, file.size, alive)
+        if len(content) == file.size and file.is_same(_info(file.path, await sftp.stat(file.path))):
+            return content
+    return None
 
 
 async def _range(sftp: SFTPClient, path: str, offset: int, length: int | None, alive: Alive) -> bytes:

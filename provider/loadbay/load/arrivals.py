@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from loadbay.files.location import FileInfo
@@ -16,6 +17,7 @@ from loadbay.read.pick import Picked, Picker
 from loadbay.read.report import FileReport
 from loadbay.read.stored import Stored
 
+_LOOK_AHEAD = 100
 _NOT_FOUND = "is not in the source, the archive or the backups. Put it back to replay it."
 
 
@@ -48,15 +50,13 @@ class Arrivals:
             return None
         return plan.known_status(picked, self.session.history, self.feed, self.session.run, sha256)
 
-    def expect(self, picked: Picked | None) -> None:
-        """The next file, if there is one. With a processing folder, nothing is read before it has been moved."""
-        if picked and not (self.stored or self.feed.archive.processing or self.known(picked)):
-            self.intake.expect(picked)
-
     @contextmanager
-    def receive(self, picked: Picked) -> Iterator[Path | None]:
+    def receive(self, picked: Picked, following: Iterable[Picked] = ()) -> Iterator[Path | None]:
+        # With a processing folder, nothing is read before it has been moved there.
+        soon = islice(following, 0 if self.feed.archive.processing else _LOOK_AHEAD)
         with ExitStack() as stack:
-            yield None if self.stored else stack.enter_context(self.intake.receive(picked))
+            received = self.intake.receive(picked, filterfalse(self.known, soon))
+            yield None if self.stored else stack.enter_context(received)
 
     @contextmanager
     def open(self, picked: Picked, received: Path | None) -> Iterator[list[Document]]:

@@ -133,8 +133,10 @@ class _Loader:
         replays = plan.unguarded(again, self.feed)
         with ExitStack() as stack:
             unit = unit if self.feed.dry_run else [session.archiver.begin(picked) for picked in unit]
-            received = {picked: stack.enter_context(arrivals.receive(picked)) for picked in unit}
-            arrivals.expect(next(self._later(), None))
+            received = {
+                picked: stack.enter_context(arrivals.receive(picked, chain(unit[at:], self._later())))
+                for at, picked in enumerate(unit, 1)
+            }
             if again or not self._have_failed_before(received):
                 self._load(Transaction(session, {}, lambda: arrivals.samples(self._later()), replays), received)
 

@@ -43,9 +43,8 @@ class Reader:
         files = listing.ready
         for at, picked in enumerate(files, 1):
             self.intake.progress.start(picked.name)
-            with named(picked.name), self.intake.receive(picked) as file, self.intake.open(picked, file) as documents:
-                for following in files[at : at + 1]:
-                    self.intake.expect(following)
+            receiving = self.intake.receive(picked, files[at:])
+            with named(picked.name), receiving as file, self.intake.open(picked, file) as documents:
                 yield from documents
                 self.intake.check_unchanged(picked)
 

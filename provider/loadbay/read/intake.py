@@ -2,13 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from loadbay.files.local import LocalDisk
 from loadbay.files.location import Location, printable
 from loadbay.files.unwrap import Plaintext, Unwrapper
 from loadbay.files.workspace import scratch, workspace
@@ -35,28 +34,27 @@ class Intake:
     """The open connections and the private folder of one task."""
 
     def __init__(self, options: Input, connections: Connections, progress: Progress) -> None:
-        self.options, self.progress = options, progress
+        self.options, self.progress, self._prefetch = options, progress, Prefetch()
         with ExitStack() as stack:
             self.folder = stack.enter_context(workspace())
             self.locations = stack.enter_context(closing(Locations(connections, options.source_conn_id)))
             self.unwrapper = stack.enter_context(closing(Unwrapper(options, connections, self.folder)))
-            self._prefetch = stack.enter_context(closing(Prefetch(self.download, self.folder)))
             self.close = stack.pop_all().close
 
     def location(self, picked: Picked) -> Location:
         return self.locations.at(picked.file.path, picked.conn_id)
 
-    def expect(self, picked: Picked) -> None:
-        """This file is likely to be received next."""
-        if not isinstance(self.location(picked), LocalDisk):
-            self._prefetch.start(picked)
-
     @contextmanager
-    def receive(self, picked: Picked) -> Iterator[Path]:
-        """The file as it arrived, on the local disk."""
+    def receive(self, picked: Picked, following: Iterable[Picked] = ()) -> Iterator[Path]:
+        """The file as it arrived, on the local disk. Those that follow may be fetched along with it."""
+        location = self.location(picked)
+        beside = (other.file for other in following if self.location(other) is location)
         with scratch(self.folder) as folder:
             with self.progress.stage("download"):
-                received = self._prefetch.take(picked, folder)
+                if content := self._prefetch.content(location, picked.file, beside):
+                    (received := folder / "received").write_bytes(content)
+                else:
+                    received = self.download(picked, folder)
             yield received
 
     @contextmanager
@@ -75,7 +73,8 @@ class Intake:
             return self.location(picked).read_range(picked.file.path, offset, length)
 
     def check_unchanged(self, picked: Picked) -> None:
-        if picked.file.modified and not picked.file.is_same(self.location(picked).stat(picked.file.path)):
+        file = picked.file
+        if file.modified and not (self._prefetch.is_fresh(file) or file.is_same(self.location(picked).stat(file.path))):
             raise FileChanged(f"{picked.name} changed while it was read. It will be taken once it is complete.")
 
     def _documents(self, picked: Picked, received: Path, folder: Path) -> list[Document]:

@@ -1,32 +1,38 @@
-"""Downloads the next small file while the one before it loads, which hides the server's latency."""
+"""Fetches small files several at a time, since each of them alone would mostly wait for the server."""
 
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
+import time
+from collections.abc import Iterable
+from itertools import islice
 
-from loadbay.read.pick import Picked
+from loadbay.files.location import FileInfo, Location, ReadsMany
 
-_MOST_BYTES = 8 << 20
-"""A task that is stopped waits for the download."""
+_MOST_FILES, _MOST_BYTES = 16, 1 << 20
+FRESH_SECONDS = 1.0
+"""For this long, a server's whole seconds could tell nothing new about a file."""
 
 
 class Prefetch:
-    def __init__(self, download: Callable[[Picked, Path], Path], workspace: Path) -> None:
-        self._download, self._folder = download, workspace / "next"
-        self._folder.mkdir()
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="loadbay")
-        self._coming: dict[Picked, Future[Path]] = {}
+    def __init__(self) -> None:
+        self._place: Location | None = None
+        self._reader: ReadsMany | None = None
+        self._held: dict[FileInfo, bytes] = {}
+        self._fetched_at = 0.0
 
-    def start(self, picked: Picked) -> None:
-        if 0 < picked.file.size <= _MOST_BYTES:
-            self._coming = {picked: self._thread.submit(self._download, picked, self._folder)}
+    def content(self, location: Location, file: FileInfo, following: Iterable[FileInfo]) -> bytes | None:
+        """None where it must be downloaded on its own."""
+        if location is not self._place:
+            self._place, self._reader, self._held = location, location if isinstance(location, ReadsMany) else None, {}
+        if self._reader and file not in self._held and _is_small(file):
+            others = list(islice(filter(_is_small, following), _MOST_FILES - 1))
+            if others:
+                self._fetched_at, self._held = time.monotonic(), self._reader.read_many([file, *others])
+                self._reader = self._reader if self._held else None  # The server does not take it.
+        return self._held.get(file)
 
-    def take(self, picked: Picked, folder: Path) -> Path:
-        """The file, whether it was started or not."""
-        if (coming := self._coming.pop(picked, None)) is None:
-            return self._download(picked, folder)
-        path = coming.result()
-        return path.rename(folder / path.name) if path.parent == self._folder else path
+    def is_fresh(self, file: FileInfo) -> bool:
+        """It was seen to be unchanged only a moment ago."""
+        return file in self._held and time.monotonic() - self._fetched_at < FRESH_SECONDS
 
-    def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+
+def _is_small(file: FileInfo) -> bool:
+    return bool(file.modified) and 0 < file.size <= _MOST_BYTES

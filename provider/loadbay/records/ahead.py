@@ -14,18 +14,18 @@ def ahead(items: Iterable[T]) -> Generator[T, None, None]:
     def step() -> list[T]:
         return next(([item] for item in iterator), [])
 
-    thread = ThreadPoolExecutor(1, thread_name_prefix="loadbay")
     try:
         # A small input is over before a thread has paid for itself.
         if not (made := step()):
             return
         yield made.pop()
-        made = step()
-        while made:
-            coming = thread.submit(step)
-            yield made.pop()
-            made = coming.result()
+        if not (made := step()):
+            return
+        with ThreadPoolExecutor(1, thread_name_prefix="loadbay") as thread:
+            while made:
+                coming = thread.submit(step)
+                yield made.pop()
+                made = coming.result()
     finally:
-        thread.shutdown()
         if close := getattr(iterator, "close", None):
             close()

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import polars as pl
 
@@ -12,6 +13,7 @@ TOTAL_WORD = r"(?i:(?:grand |sub-?)?(?:totals?|totaal|totale|sum|summe|suma|gesa
 TOTAL_LABEL = rf"\A\s*{TOTAL_WORD}\s*:?\s*\z"
 
 
+@lru_cache(4096)
 def folded(name: str) -> str:
     """A name without its case, its outer spaces and the way its accents are encoded."""
     return unicodedata.normalize("NFC", " ".join(name.split())).casefold()

@@ -30,7 +30,8 @@ SELECT c.oid, n.nspname, c.relname,
        c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
        c.relhasrules OR c.relkind NOT IN ('r', 'p')
          OR EXISTS (SELECT FROM pg_trigger WHERE tgtype & 3 = 3 AND tgenabled <> 'D'
-                    AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid))))
+                    AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
+       c.relhastriggers OR c.relhasrules OR c.relkind <> 'r'
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = coalesce(to_regclass($1), to_regclass($2))
 """
@@ -90,9 +91,9 @@ def describe(db: Destination, name: str) -> Table:
     if not found:
         schema, table_name = split_name(name)
         return _named(db, schema or db.query("SELECT current_schema()")[0][0] or "public", table_name)
-    oid, schema, table_name, takes_bulk, rewrites_rows = found[0]
+    oid, schema, table_name, *traits = found[0]
     table = _named(db, schema, table_name)
-    table.takes_bulk, table.rewrites_rows = takes_bulk, rewrites_rows
+    table.takes_bulk, table.rewrites_rows, table.may_defer = traits
     for column, base, size, native, required, has_default, computed, labels in db.query(_COLUMNS, [oid]):
         type_ = _type(base, size) if labels is None else Type("text", labels=tuple(labels))
         table.columns.append(Column(column, type_, not required, has_default, computed, native))

@@ -45,6 +45,8 @@ class Postgres(Destination):
         super().__init__()
         self.connection = connection
         connection.autocommit, connection.prepare_threshold = True, None
+        # A raw cursor leaves the % in a name alone.
+        self._cursor = psycopg.RawCursor(connection, row_factory=psycopg.rows.tuple_row)
         self.execute("SET client_encoding = 'UTF8'; SET work_mem = '64MB'; SET jit = off")
         if connection.info.server_version >= 140000:
             # Without it, the server finishes a killed task's statement and holds its locks meanwhile.
@@ -58,15 +60,11 @@ class Postgres(Destination):
             self.connection.close()
             raise TransientError("The statement was interrupted.")
         with translated():
-            return self._cursor().execute(sql.encode(), parameters or None).rowcount
+            return self._cursor.execute(sql.encode(), parameters or None).rowcount
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         with translated():
-            return self._cursor().execute(sql.encode(), parameters or None).fetchall()
-
-    def _cursor(self) -> psycopg.RawCursor[tuple[Any, ...]]:
-        # A raw cursor leaves the % in a name alone.
-        return psycopg.RawCursor(self.connection, row_factory=psycopg.rows.tuple_row)
+            return self._cursor.execute(sql.encode(), parameters or None).fetchall()
 
     def marker(self, position: int) -> str:
         return f"${position}"
@@ -95,14 +93,13 @@ class Postgres(Destination):
 
     def _copy(self, table: Table, names: Iterable[str], is_binary: bool, items: Iterator[copy.Encoded]) -> int:
         sql = f"COPY {table.sql} ({self.quoted(names)}) FROM STDIN (FORMAT {'binary' if is_binary else 'csv'})"
-        cursor = self._cursor()
-        with translated(), cursor.copy(sql.encode()) as stream:
+        with translated(), self._cursor.copy(sql.encode()) as stream:
             stream.write(copy.BINARY_HEADER if is_binary else b"")
             for item in items:
                 for chunk in item.chunks:
                     self._send(stream, chunk)
             stream.write(copy.BINARY_END if is_binary else b"")
-        return cursor.rowcount
+        return self._cursor.rowcount
 
     def _send(self, stream: psycopg.Copy, data: bytes) -> None:
         """Wait for the server, or libpq would buffer the whole file."""
@@ -139,7 +136,8 @@ class Postgres(Destination):
         self.execute(f"SET LOCAL default_statistics_target = 10; ANALYZE {table.sql}")
 
     def check_deferred(self, tables: list[Table]) -> None:
-        self.execute("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
+        if not tables or any(table.may_defer for table in tables):
+            self.execute("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
 
     def call(self, procedure: str) -> None:
         found = self.query(_ROUTINE, catalog.spellings(self, procedure))

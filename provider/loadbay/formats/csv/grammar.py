@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 MOST_FIELDS = 1_000_000
 """Past this many, splitting stops: the record is too wide whatever follows."""
 END = r"(?:\r\n?|\n)"
 
 
+@lru_cache(1024)
 def literal(text: str) -> str:
     return "".join(f"\\x{ord(char):02x}" if char.isascii() else char for char in text)
 
