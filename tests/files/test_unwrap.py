@@ -195,7 +195,7 @@ def test_a_memo_lies_beside_its_dbf(unwrap, members):
 
 
 def test_limits(unwrap, monkeypatch):
-    monkeypatch.setattr("loadbay.files.unwrap.allowance.ANY_RATIO_UP_TO", 1 << 20)
+    monkeypatch.setattr("loadbay.options.policies.ANY_RATIO_UP_TO", 1 << 20)
     zeros, deep = bytes(3 << 20), CSV
     for _ in range(11):
         deep = gzip.compress(deep)

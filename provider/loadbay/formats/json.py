@@ -28,7 +28,7 @@ def read(path: Path, options: Json, reading: Reading) -> Iterator[Batch]:
 class _Document(JsonTree):
     def __init__(self, path: Path, options: TextFormat, reading: Reading) -> None:
         super().__init__(path, options, reading)
-        start = next(self.reopen().decoded())[: 1 << 16].strip()
+        start = next(self.reopen().as_utf8())[: 1 << 16].strip()
         self.has_lines, self._is_object = b"\n" in start, start.startswith(b"{")
         self._members: dict[Steps, dict[str, str]] = defaultdict(dict)
         """For each object above the streamed list, the members that sources reach for."""
@@ -53,7 +53,7 @@ class _Document(JsonTree):
             pass
 
     def _units(self, steps: Steps) -> Iterator[tuple[Steps, JsonNodes]]:
-        cursor = Cursor(self.reopen().decoded(), self.reading.limits)
+        cursor = Cursor(self.reopen().as_utf8(), self.reading.limits)
         first = cursor.peek()
         # A path passes through lists, so a list of whole documents is read like one.
         head, separator, tail = map(self.file.encode, ("[\n", ",\n", "\n]\n"))

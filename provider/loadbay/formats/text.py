@@ -94,7 +94,8 @@ class TextFile:
             f"it is not {self.options.encoding} text; set encoding to the file's own, such as {first!r} or {second!r}"
         )
 
-    def _decoded(self) -> Iterator[bytes]:
+    def as_utf8(self) -> Iterator[bytes]:
+        """All of it, in blocks that can end inside a line."""
         size = self.path.stat().st_size
         with self.path.open("rb") as file:
             self._skip_bom(file.read(8))
@@ -125,7 +126,7 @@ class TextFile:
 
     def _whole_lines(self) -> Iterator[bytes]:
         rest = b""
-        for data in self._decoded():
+        for data in self.as_utf8():
             data = rest + data
             # A final CR may be half of a CRLF.
             end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1

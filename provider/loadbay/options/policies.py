@@ -41,6 +41,9 @@ class Rejects(Options):
     """Default: 0.05, and 0 in replace mode."""
 
 
+ANY_RATIO_UP_TO = 256 << 20
+
+
 class Limits(Options):
     """Sizes past which input is refused. Byte sizes can be written like `64MiB`."""
 
@@ -60,3 +63,6 @@ class Limits(Options):
     """The members of one archive."""
     sheet_cells: PositiveInt = 20_000_000
     """The cells of one worksheet's used range."""
+
+    def most_unpacked(self, packed_size: int) -> int:
+        return min(self.unpacked_size, max(ANY_RATIO_UP_TO, self.unpack_ratio * packed_size))

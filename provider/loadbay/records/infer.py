@@ -7,6 +7,7 @@ from typing import cast
 
 import polars as pl
 
+from loadbay.options.errors import DataError
 from loadbay.options.notation import Notation
 from loadbay.options.types import MAX_PRECISION, TEXT, Kind, Type
 from loadbay.records.batch import Batch
@@ -119,6 +120,15 @@ def is_record(header: Iterable[str | None], below: Iterable[str | None]) -> bool
     """A supposed header has a number above a number, or a date above a date."""
     looks = ([(found := _LOOKS.fullmatch(cell or "")) and found.lastgroup for cell in row] for row in (header, below))
     return any(upper and upper == lower for upper, lower in zip(*looks, strict=False))
+
+
+def refuse_record(header: Iterable[str | None], below: Iterable[str | None], place: str) -> None:
+    """Taken for a header, the first record would be lost."""
+    if is_record(header, below):
+        raise DataError(
+            f"{place} looks like a record, not like column names. Set header=False, or header=True if these are names.",
+            suggestion={"header": False},
+        )
 
 
 def _never(kind: Kind, notation: Notation) -> str | None:

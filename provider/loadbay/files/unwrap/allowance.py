@@ -10,7 +10,6 @@ from loadbay.files.unwrap.members import Member
 from loadbay.options.errors import DataError
 from loadbay.options.policies import Limits
 
-ANY_RATIO_UP_TO = 256 << 20
 DEEPEST = 10
 
 
@@ -19,7 +18,7 @@ class Allowance:
 
     def __init__(self, limits: Limits, packed_size: int) -> None:
         self.limits = limits
-        self._most = min(limits.unpacked_size, max(ANY_RATIO_UP_TO, limits.unpack_ratio * packed_size))
+        self._most = limits.most_unpacked(packed_size)
         self._used: Counter[int] = Counter()
         self._members = 0
 

@@ -9,7 +9,7 @@ from loadbay.formats.csv.grammar import Grammar
 from loadbay.formats.reading import Wanted
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.formats.csv import Csv
-from loadbay.records.infer import is_record
+from loadbay.records.infer import refuse_record
 from loadbay.records.names import folded, header_names, listed
 
 CANDIDATES = (",", ";", "\t", "|")
@@ -61,12 +61,8 @@ def find_header(top: str, first_line: int, grammars: list[Grammar], options: Csv
         raise DataError(f"{place}: the first row is badly quoted. Fix it, or set quote, escape or skip_rows.")
     if options.header == "none":
         return Header(grammar, _positional(rows, wanted, options, place), top[: hint.end()] if hint else "")
-    is_assumed = not by_name and "header" not in options.model_fields_set
-    if is_assumed and rows[1:] and is_record(rows[0].values, rows[1].values):
-        raise DataError(
-            f"{place} looks like a record, not like column names. Set header=False, or header=True if these are names.",
-            suggestion={"header": "none"},
-        )
+    if rows[1:] and not by_name and "header" not in options.model_fields_set:
+        refuse_record(rows[0].values, rows[1].values, place)
     rows = rows[: options.header_rows]
     if options.header == "use":
         names = header_names(_joined(rows, options), place)

@@ -11,7 +11,6 @@ from loadbay.formats.excel.sheet import Sheet
 from loadbay.formats.reading import Wanted
 from loadbay.options.errors import DataError
 from loadbay.options.formats.excel import Area, column_letters
-from loadbay.records.infer import is_record
 from loadbay.records.names import folded
 
 _LOOK_AHEAD = 60
@@ -78,16 +77,6 @@ def refuse_title(sheet: Sheet, rows: pl.Series, columns: range) -> None:
             f"{sheet.place(top[0])}: it names {first} column(s), but the rows after it have {widest}. If the header "
             f"is in row {row}, set header_row={row} or give a schema. If not, set header_row={top[0] + 1}.",
             suggestion={"header_row": row},
-        )
-
-
-def refuse_record(sheet: Sheet, rows: pl.Series, columns: range) -> None:
-    """Taken for a header, the first record would be lost."""
-    if len(rows) > 1 and is_record(sheet.row(rows[0], columns), sheet.row(rows[1], columns)):
-        raise DataError(
-            f"{sheet.place(rows[0])} looks like a record, not like column names. "
-            "Set header=False, or header=True if these are names.",
-            suggestion={"header": False},
         )
 
 

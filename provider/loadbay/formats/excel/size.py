@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from loadbay.options.errors import DataError
 from loadbay.options.policies import Limits
 
-_RATIO_FROM = 256 << 20
-
 
 @dataclass
 class Size:
@@ -31,7 +29,7 @@ class Room:
 
     def __init__(self, limits: Limits, file_size: int) -> None:
         self.limits = limits
-        self.unpacked = min(limits.unpacked_size, max(_RATIO_FROM, file_size * limits.unpack_ratio))
+        self.unpacked = limits.most_unpacked(file_size)
 
     def check(self, sheets: dict[str, Size]) -> None:
         """For sheets that are held together."""

@@ -11,6 +11,7 @@ from loadbay.formats.excel.workbook import Workbook, readable
 from loadbay.formats.reading import Reading
 from loadbay.options.errors import DataError
 from loadbay.options.formats.excel import Area, Box, Excel, column_letters
+from loadbay.records.infer import refuse_record
 from loadbay.records.names import Names, listed
 
 
@@ -140,8 +141,9 @@ class Finder:
         if area.header and table.match is None:
             if not {"range", "header_row", "skip_rows", "header_rows"} & area.model_fields_set:
                 header.refuse_title(sheet, table.filled_rows(table.top, None), table.span)
-            if not {"header", "header_row", "header_rows"} & area.model_fields_set:
-                header.refuse_record(sheet, table.filled_rows(table.top, table.bottom), table.span)
+            rows = table.filled_rows(table.top, table.bottom)
+            if len(rows) > 1 and not {"header", "header_row", "header_rows"} & area.model_fields_set:
+                refuse_record(sheet.row(rows[0], table.span), sheet.row(rows[1], table.span), sheet.place(rows[0]))
         return table
 
 

@@ -29,12 +29,6 @@ _TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*")\s*:|"(?:[^"\\]|\\.)*"|([][{}])')
 _SAMPLE = 1 << 20
 
 
-class _Text(TextFile):
-    def decoded(self) -> Iterator[bytes]:
-        """Blocks of UTF-8 that can end inside a line."""
-        return self._decoded()
-
-
 class JsonTree(Tree):
     kind = JsonNodes
     top = 0
@@ -42,17 +36,17 @@ class JsonTree(Tree):
     def __init__(self, path: Path, options: TextFormat, reading: Reading) -> None:
         super().__init__(reading)
         self.path, self.options = path, options
-        self.file = _Text(path, options, reading)
+        self.file = TextFile(path, options, reading)
         self._first_path: dict[Steps, Steps] = {}
 
     def steps(self, path: str | None) -> Steps:
         path = (path or "").removeprefix("$")
         return tuple(filter(None, path.split("/" if path.startswith("/") else ".")))
 
-    def reopen(self) -> _Text:
+    def reopen(self) -> TextFile:
         """Start a pass."""
         self.reading.top = []
-        self.file = _Text(self.path, self.options, self.reading)
+        self.file = TextFile(self.path, self.options, self.reading)
         return self.file
 
     def blocks(self, steps: Steps) -> Iterator[Block]:
@@ -105,7 +99,7 @@ class JsonTree(Tree):
         paths: Counter[str] = Counter()
         stack: list[tuple[bytes, list[str]]] = []
         key: list[str] = []
-        for name, bracket in _TOKEN.findall(next(filter(None, self.reopen().decoded()), b"")[:_SAMPLE]):
+        for name, bracket in _TOKEN.findall(next(filter(None, self.reopen().as_utf8()), b"")[:_SAMPLE]):
             if name:
                 key = [name[1:-1].decode(errors="replace")]
             elif bracket in (b"[", b"{"):
