@@ -17,6 +17,7 @@ from loadbay.formats.sizes import rows_for
 from loadbay.formats.typed_files import chosen_columns, fault_frame
 from loadbay.options.errors import DataError
 from loadbay.options.formats.parquet import Parquet
+from loadbay.options.types import TEXT
 from loadbay.records.batch import NO_REJECTS, Batch, numbered
 from loadbay.records.codes import Code
 
@@ -104,7 +105,8 @@ def _batch(records: Any, done: int) -> Batch:
         faults.append(fault_frame(field.name, numbers, is_lost, Code.CONVERSION, why))
         columns.append(values)
     plain: dict[str, pl.Series | bool] = {f.name: True for f in records.schema if pa.types.is_decimal(f.type)}
-    return Batch(pl.DataFrame(columns), numbers, faults=pl.concat(faults), plain=plain)
+    types = {values.name: TEXT for values in columns if values.dtype == pl.String and values.name not in plain}
+    return Batch(pl.DataFrame(columns), numbers, faults=pl.concat(faults), plain=plain, types=types)
 
 
 def _lost_nanoseconds(batch: Batch, finer: Any) -> pl.DataFrame:

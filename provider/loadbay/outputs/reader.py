@@ -21,6 +21,7 @@ from loadbay.read.schemas import INFER, resolve_schemas
 from loadbay.read.survey import Survey
 from loadbay.read.typed import TypedRead, new_reading
 from loadbay.records.batch import Batch
+from loadbay.records.names import listed
 
 
 class Reader:
@@ -106,9 +107,12 @@ class Reader:
 
     def _check_same_columns(self, report: FileReport) -> None:
         first = self.reports[0]
-        columns = [sorted(sorted(field.items()) for field in r.schema) for r in (first, report)]
-        if first.read and report.read and columns[0] != columns[1]:
-            raise DataError(f"{report.name} has other columns than {first.name}. Give a schema of those to take.")
+        theirs, own = ({(f.get("table"), f["name"], f["type"]) for f in r.schema} for r in (first, report))
+        if first.read and report.read and (names := sorted({name for _, name, _ in theirs ^ own})):
+            raise DataError(
+                f"{report.name} has other columns or types than {first.name}: {listed(names)}. "
+                "Give a schema of those to take, with their types."
+            )
 
 
 def dump_schema(schemas: dict[str, list[Field]]) -> Any:

@@ -23,6 +23,8 @@ class Upstream:
     """It was read with a `limit`, so it must never be recorded as loaded."""
     types: dict[str, dict[str, str]] = field(default_factory=dict)
     """By table and column, the types that a schema or the source declared. A new table keeps them."""
+    has_strings: bool = False
+    """It was a tree, whose text is a string to a JSON column, and not JSON itself."""
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """A reader's stored output, as documents. `outputs/stored.py` writes it.
 
-The folder holds a Parquet file for each document and table, and beside it one with each row's place. The
+The folder holds a Parquet file for each document and table, and beside it one with each row's marks. The
 manifest is written last, so an output either exists whole or not at all.
 """
 
@@ -18,15 +18,17 @@ import polars as pl
 
 from loadbay.files.location import FileInfo, join
 from loadbay.files.workspace import scratch
-from loadbay.formats.reading import Reading
+from loadbay.formats.reading import Reading, Wanted
 from loadbay.options.errors import OptionError
+from loadbay.options.notation import Notation
+from loadbay.options.schema import Field
 from loadbay.options.types import MAX_PRECISION, Type
 from loadbay.read.document import Document, Upstream
 from loadbay.read.intake import Intake
 from loadbay.read.pick import Picked
 from loadbay.records.batch import Batch
-from loadbay.records.convert.values import PLAIN, convert_values
-from loadbay.records.names import listed
+from loadbay.records.convert.values import convert_values
+from loadbay.records.names import Names, listed
 
 MANIFEST = "_manifest.json"
 VERSION = 1
@@ -50,7 +52,9 @@ class Part:
     rows: int = 0
     files: dict[str, str] = field(default_factory=dict)
     """By table."""
-    timezone: str | None = None
+    notation: dict[str, Any] = field(default_factory=dict)
+    """How the source spelled what is still text."""
+    shown_digits: int | None = None
 
 
 def places_file(data_file: str) -> str:
@@ -112,9 +116,9 @@ class Stored:
             table: [self._download(name, folder / name.replace("/", "-")) for name in (data, places_file(data))]
             for table, data in part.files.items()
         }
-        notation = PLAIN.model_copy(update={"timezone": part.timezone})
+        notation = Notation.parse(part.notation)
         return Document(
-            part.name, partial(_batches, files, part.values), notation, part.sha256, part.member, part.path, part.uri,
+            part.name, partial(_batches, files, part), notation, part.sha256, part.member, part.path, part.uri,
             picked.date, part.encrypted, part.checks, upstream=Upstream(**part.upstream), cursor=part.cursor,
         )  # fmt: skip
 
@@ -137,14 +141,33 @@ def _as_decimals(text: pl.Series) -> pl.Series:
     return decimals if decimals.null_count() == text.null_count() else text
 
 
-def _batches(files: dict[str, list[Path]], values: dict[str, str | None], reading: Reading) -> Iterator[Batch]:
+def _batches(files: dict[str, list[Path]], part: Part, reading: Reading) -> Iterator[Batch]:
     import pyarrow.parquet as parquet
 
-    reading.values, reading.columns_vary = values, not files
+    reading.values, reading.columns_vary = part.values, not files
     for table, paths in files.items():
         with parquet.ParquetFile(paths[0]) as data, parquet.ParquetFile(paths[1]) as places:
             for group in range(data.num_row_groups):
-                where = pl.DataFrame(places.read_row_group(group))
-                lines, roots = where["line"], where.get_column("root", default=None)
-                reading.fraction = (group + 1) / data.num_row_groups
-                yield Batch(pl.DataFrame(data.read_row_group(group)), where["number"], None, table, lines, roots)
+                frame, marks = (pl.DataFrame(file.read_row_group(group)) for file in (data, places))
+                batch = Batch.marked(frame, marks, table)
+                if part.upstream["has_strings"]:
+                    _quote_strings(batch, reading.table(table), part.upstream["types"][table])
+                batch.plain = dict.fromkeys(frame.columns, True) | batch.plain
+                batch.shown_digits, reading.fraction = part.shown_digits, (group + 1) / data.num_row_groups
+                yield batch
+
+
+def _quote_strings(batch: Batch, wanted: Wanted, stated: dict[str, str]) -> None:
+    """For the columns that go into JSON ones."""
+    from loadbay.records.trees.json_nodes import json_values  # It brings in numpy.
+
+    types, present = Names(wanted.types), Names(batch.plain)
+    for each in wanted.fields or map(Field.named, wanted.types):
+        type_, name = (
+            each.declared_type or wanted.types.get(types.find(each.name) or ""),
+            present.find(each.source_name),
+        )
+        if name and type_ and type_.kind == "json" and stated.get(name, "text") == "text":
+            text, plain = batch.frame[name], batch.plain[name]
+            quoted = text if plain is True else json_values(text).alias(name)
+            batch.frame = batch.frame.with_columns(quoted if isinstance(plain, bool) else text.zip_with(plain, quoted))

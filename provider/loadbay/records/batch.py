@@ -13,6 +13,7 @@ from loadbay.records.render import json_lines
 
 BATCH_ROWS = 32_768
 """A good number of rows for a reader that counts records, not bytes."""
+_PLAIN = "plain:"
 
 
 class Reject(NamedTuple):
@@ -68,11 +69,14 @@ class Batch:
     faults: pl.DataFrame = field(default_factory=lambda: NO_REJECTS)
     """Bad values in rows, by `number` and source `column`. They count only if the column is taken."""
     plain: dict[str, pl.Series | bool] = field(default_factory=dict)
-    """By column, the rows whose text was a typed value, to which the source's notation does not apply."""
+    """By column, the rows whose text was a typed value, to which the source's notation does not apply.
+
+    After conversion it lists the text columns, since only their spelling is still the source's.
+    """
     cells: dict[str, str] = field(default_factory=dict)
     """By column, its letters in the worksheet."""
     types: dict[str, Type] = field(default_factory=dict)
-    """By column, the type of text that is JSON: `list`, `record` or `json`."""
+    """By text column, the type that the source states: `text`, or for JSON `list`, `record` or `json`."""
     may_hold_nul: bool = True
     """A reader that knows better spares the converter a search of every text for what some databases refuse."""
     shown_digits: int | None = None
@@ -94,6 +98,19 @@ class Batch:
         """Each row's `number`, and its `line` and `root` where the batch has them."""
         known = {"number": self.numbers, "line": self.lines, "root": self.roots}
         return pl.DataFrame({name: series for name, series in known.items() if series is not None})
+
+    def marks(self) -> pl.DataFrame:
+        """What must be stored beside a converted batch's frame: its places, and `plain`."""
+        size = len(self.numbers)
+        masks = (pl.repeat(rows, size, eager=True) if isinstance(rows, bool) else rows for rows in self.plain.values())
+        return self.places().hstack([mask.alias(_PLAIN + name) for name, mask in zip(self.plain, masks, strict=True)])
+
+    @classmethod
+    def marked(cls, frame: pl.DataFrame, marks: pl.DataFrame, table: str) -> "Batch":
+        lines, roots = (marks.get_column(name, default=None) for name in ("line", "root"))
+        masks = {mask.name.removeprefix(_PLAIN): mask for mask in marks if mask.name.startswith(_PLAIN)}
+        plain = {name: mask.any() and (mask.all() or mask) for name, mask in masks.items()}
+        return cls(frame, marks["number"], None, table, lines, roots, plain=plain)
 
     def identify(self, rows: pl.Series) -> pl.DataFrame:
         """The places and raw bytes of the rows at these indexes."""

@@ -20,6 +20,7 @@ _KINDS: tuple[Kind, ...] = ("integer", "decimal", "boolean", "date", "timestamp"
 _WIDER: dict[Kind, Kind] = {"integer": "decimal", "date": "timestamp"}
 """Kinds that hold every value of another."""
 _INTEGER_DIGITS = 19
+_PADDED = r"\A\s|\s\z"
 _NUMBER = r"[\s0-9eE.,'’()+\u2212-]+\Z"
 _DAY = r"(?=.{5,80}\Z)(?:.*[0-9]{6}|.*[0-9][^0-9]+[0-9]|.*[A-Za-z]{3}.?[0-9]{2})"
 _OPENINGS: dict[Kind, str] = {
@@ -42,6 +43,8 @@ class _Evidence:
     scale: int = 0
     may_be_thousands: bool | None = None
     """Every point so far stood as in 2.500."""
+    may_be_norway: bool = True
+    """Every value so far was NO."""
 
 
 class Inference:
@@ -85,6 +88,7 @@ class Inference:
             if is_implied or all(holds(kind, part, notation) for part in [text.head(16)] * (len(text) > 1000) + [text]):
                 passed.append(kind)
         evidence.kinds = passed
+        evidence.may_be_norway = evidence.may_be_norway and first == "NO" and bool((text == "NO").all())
         if "integer" in passed:
             evidence.digits = max(evidence.digits, _INTEGER_DIGITS)
         elif "decimal" in passed:
@@ -100,7 +104,7 @@ class Inference:
         if not evidence.has_text or not evidence.kinds:
             return TEXT
         kind = evidence.kinds[0]
-        if kind == "decimal" and evidence.may_be_thousands:
+        if evidence.may_be_norway or (kind == "decimal" and evidence.may_be_thousands):
             return TEXT
         if kind != "decimal" or wide or evidence.digits + evidence.scale > MAX_PRECISION:
             return Type(kind)
@@ -109,7 +113,7 @@ class Inference:
 
 def holds(kind: Kind, text: pl.Series, notation: Notation) -> bool:
     """Every value converts, and nothing is lost by it."""
-    if (never := _never(kind, notation)) and text.str.contains(never).any():
+    if text.str.contains("|".join(filter(None, [_PADDED, _never(kind, notation)]))).any():
         return False
     if kind == "timestamp":
         notation = notation.model_copy(update={"timezone": None})
@@ -135,13 +139,17 @@ def _never(kind: Kind, notation: Notation) -> str | None:
     """Values that would convert, but are more likely something else."""
     if kind in ("integer", "decimal"):
         # Zip codes, phone numbers and codes such as 1E5 or 12- would not print back as they were written.
-        codes = [r"\s*(?:-?0[0-9]|[+(]).*", "-0", r".*[-+.,]\s*", r"\s*[0-9]+[eE][0-9]+"]
+        codes = [r"(?:[-\u2212]?0[0-9]|[+(]).*", "-0", r".*[-+.,]", "[0-9]+[eE][0-9]+"]
+        # Groups with no fraction after them are as likely a list.
+        marks = "'’" + ",.".replace(notation.decimal_mark, "")
+        codes += [] if notation.thousands else [f"-?[0-9]+(?:[{marks}][0-9]+)+"]
         codes += [] if notation.thousands == " " else [".*[0-9] [0-9].*"]
         return whole("|".join(codes + [f".*[eE{notation.decimal_mark}].*"] * (kind == "integer")))
     if kind == "boolean":
-        return None if {"true_values", "false_values"} & notation.model_fields_set else whole(r"\s*[01tfynTFYN]\s*")
+        return None if {"true_values", "false_values"} & notation.model_fields_set else whole("[01tfynTFYN]")
     has_format = notation.date_format or notation.timestamp_format
-    return "|".join([":"] * (kind == "date") + [whole("[0-9]+")] * (not has_format)) or None
+    versions = r"[0-9]{4}\.(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])"
+    return "|".join([":"] * (kind == "date") + [whole(f"[0-9]+|{versions}")] * (not has_format)) or None
 
 
 def _measure(evidence: _Evidence, numbers: pl.Series, is_settled: bool) -> None:

@@ -1,5 +1,7 @@
 """Typed values as plain text: the one spelling that the converter reads back to the same value."""
 
+import uuid
+from functools import partial
 from typing import TypeVar
 
 import polars as pl
@@ -65,32 +67,44 @@ def _unit(dates: pl.Series) -> str:
 
 
 def _json_objects(frame: pl.DataFrame) -> pl.Series:
-    safe = _each_for_json(frame)
-    return safe.to_struct().struct.json_encode()
+    if all(_is_finite(column.alias("")) for column in frame):
+        return _each_for_json(frame, "").to_struct().struct.json_encode()
+    # JSON has no NaN or infinity, and would silently make them null. So floats go in as text, the finite ones marked.
+    mark = uuid.uuid4().hex
+    return _each_for_json(frame, mark).to_struct().struct.json_encode().str.replace_all(f'"{mark}([^"]*)"', "$1")
 
 
-def _each_for_json(frame: pl.DataFrame) -> pl.DataFrame:
+def _is_finite(values: pl.Series) -> bool:
+    if values.dtype == pl.Map:
+        return _is_finite(values.map.entries())
+    if values.dtype == pl.Struct:
+        return all(_is_finite(field.alias("")) for field in values.struct.unnest())
+    if values.dtype.is_nested():
+        return _is_finite(values.explode())
+    return not values.dtype.is_float() or bool(values.is_finite().all())
+
+
+def _each_for_json(frame: pl.DataFrame, mark: str) -> pl.DataFrame:
     # Polars takes a name such as `^a$` for a pattern, so the values are worked on without theirs.
-    return pl.DataFrame([_for_json(column.alias("")).alias(column.name) for column in frame])
+    return pl.DataFrame([_for_json(mark, column.alias("")).alias(column.name) for column in frame])
 
 
-def _for_json(values: pl.Series) -> pl.Series:
+def _for_json(mark: str, values: pl.Series) -> pl.Series:
     dtype = values.dtype
     if dtype == pl.Map:
-        return _for_json(values.map.entries())
+        return _for_json(mark, values.map.entries())
     if isinstance(dtype, pl.Struct) and dtype.fields:
-        fields = _each_for_json(values.struct.unnest())
+        fields = _each_for_json(values.struct.unnest(), mark)
         return only(fields.to_struct(values.name), values.is_not_null())
     if isinstance(dtype, pl.List | pl.Array):
         items = values.cast(pl.List(dtype.inner))
-        inner = _for_json(pl.Series(dtype=dtype.inner)).dtype
-        if inner == dtype.inner and not inner.is_nested() and not inner.is_float():
+        inner = _for_json(mark, pl.Series(dtype=dtype.inner)).dtype
+        if inner == dtype.inner and not inner.is_nested():
             return items
-        return items.list.eval(pl.element().map_batches(_for_json, inner, is_elementwise=True))
+        return items.list.eval(pl.element().map_batches(partial(_for_json, mark), inner, is_elementwise=True))
     if isinstance(dtype, pl.Datetime):
         return as_text(values).str.replace(" ", "T", literal=True)
-    # JSON has no NaN or infinity, and would silently make them null.
-    if dtype.is_float() and not values.is_finite().all():
-        return as_text(values)
+    if dtype.is_float() and mark:
+        return (mark + as_text(values)).zip_with(values.is_finite(), as_text(values))
     is_native = dtype.is_integer() or dtype.is_float() or dtype in (pl.Boolean, pl.Null, pl.Struct)
     return values if is_native else as_text(values)

@@ -124,6 +124,8 @@ class Join:
         found = [column.gather(pairs[_ANSWER]) if len(column) else column.clear(pairs.height) for column in answers]
         lines = (batch.numbers if batch.lines is None else batch.lines).gather(pairs[_ROW])
         result = Batch(batch.frame[pairs[_ROW]].hstack(found), numbered(first, pairs.height), lines=lines)
+        own = {name: rows if isinstance(rows, bool) else rows.gather(pairs[_ROW]) for name, rows in batch.plain.items()}
+        result.plain, result.shown_digits = own | dict.fromkeys(answers.columns, True), batch.shown_digits
         is_missing, is_refused = pairs[_ANSWER].is_null(), pairs[_FAULT].is_not_null()
         is_out = is_refused if self.options.on_no_match == "keep" else is_missing
         if not is_out.any():

@@ -12,7 +12,7 @@ from loadbay.formats.reading import Reading, Wanted
 from loadbay.formats.typed_files import fault_frame
 from loadbay.options.errors import DataError
 from loadbay.options.formats.access import Access
-from loadbay.options.types import Type
+from loadbay.options.types import TEXT, Type
 from loadbay.records.batch import NO_REJECTS, Batch, numbered
 from loadbay.records.codes import Code
 from loadbay.records.convert import convert_values
@@ -94,7 +94,8 @@ def _batch(table: str, text: pl.DataFrame, numbers: pl.Series, columns: list[Col
         for name, typed in values.items()
         for where, code, message in _doubts(text[name], typed, options)
     ]
-    return Batch(pl.DataFrame(values), numbers, table=table, faults=pl.concat([NO_REJECTS, *faults]))
+    types = {column.name: TEXT for column in columns if _TYPES.get(column.kind) == "text"}
+    return Batch(pl.DataFrame(values), numbers, table=table, faults=pl.concat([NO_REJECTS, *faults]), types=types)
 
 
 def _typed(text: pl.Series, column: Column) -> pl.Series:

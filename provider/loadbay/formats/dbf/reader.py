@@ -16,6 +16,7 @@ from loadbay.formats.reading import Reading
 from loadbay.formats.typed_files import chosen_columns
 from loadbay.options.errors import DataError
 from loadbay.options.formats.dbf import Dbf
+from loadbay.options.types import TEXT
 from loadbay.records.batch import BATCH_ROWS, NO_REJECTS, Batch, numbered
 from loadbay.records.names import folded
 
@@ -70,4 +71,5 @@ def _batch(block: Block, columns: list[Column], reading: Reading, deleted: int) 
     declared = {folded(name) for name in (typed if wanted.fields else wanted.types)}
     frame = pl.DataFrame([block.values(column, is_declared=folded(column.name) in declared) for column in columns])
     plain: dict[str, pl.Series | bool] = {column.name: True for column in columns if column.kind in "NF"}
-    return Batch(frame, block.numbers, faults=pl.concat([NO_REJECTS, *block.faults]), plain=plain, filtered=deleted)
+    types, faults = {c.name: TEXT for c in columns if c.kind in "CVM"}, pl.concat([NO_REJECTS, *block.faults])
+    return Batch(frame, block.numbers, faults=faults, plain=plain, types=types, filtered=deleted)

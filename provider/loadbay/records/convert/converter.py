@@ -49,7 +49,10 @@ class Converter:
         if batch.faults.is_empty() and len(batch.numbers) < _FEW_ROWS:
             self._convert_together(columns)
         frame = pl.DataFrame([column.convert() for column in columns])
-        typed = replace(batch, frame=frame, raw=batch.raw_at, plain={}, adjusted=adjusted)
+        texts = [column for column in columns if column.final.kind == "text"]
+        plain = {column.mapping.name: column.stays_plain for column in texts}
+        types = {c.mapping.name: own for c in texts if (own := batch.types.get(c.mapping.source or ""))}
+        typed = replace(batch, frame=frame, raw=batch.raw_at, plain=plain, types=types, adjusted=adjusted)
         found = [faults for column in columns for faults in column.found]
         if not found:
             return typed
@@ -97,6 +100,11 @@ class _Column:
         )
         self.own = self.final if own is None or is_final else own
 
+    @property
+    def stays_plain(self) -> pl.Series | bool:
+        """The rows that are in plain spelling once they have their own type. Text keeps the source's."""
+        return self.plain if self.own.kind == "text" and self.source.dtype == pl.String else True
+
     def convert(self) -> pl.Series:
         field, own, final = self.mapping.field, self.own, self.final
         values = self._typed(self._without_faults(self.source), own, self.plain, field.format)
@@ -109,7 +117,7 @@ class _Column:
         for broken, code, message in violations(field, own, self.source, values):
             self._reject((broken & values.is_not_null()).arg_true(), code, message)
         if own != final:
-            values = self._typed(values, final, True, None)
+            values = self._typed(values, final, self.stays_plain, field.format if own.kind == "text" else None)
         if self.mapping.required and values.has_nulls():
             self._require(values)
         return values.alias(self.mapping.name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from loadbay.options.types import Type
 from loadbay.records.codes import Code
 from loadbay.records.convert.numbers import NUMBER_LIKE, POINT_OR_THOUSANDS, plain_number
 from loadbay.records.convert.patch import whole
-from loadbay.records.convert.values import convert_values
+from loadbay.records.convert.values import as_utf8, convert_values
 from loadbay.records.names import TOTAL_LABEL
 from loadbay.records.render import as_text
 
@@ -26,10 +27,14 @@ _BAD = Code.CONVERSION
 def explain(values: pl.Series, type_: Type, notation: Notation, format_: str | None) -> pl.DataFrame:
     """A `code` and a `message` for each value, from the first cause that applies to it."""
     text = as_text(values)
+    causes = _causes(type_, notation, format_)
+    if values.dtype == pl.Binary and type_.kind not in ("binary", "uuid"):
+        text = as_utf8(values)
+        causes = chain([(pl.Series.is_null, _BAD, "is bytes that are not UTF-8 text; load it as binary")], causes)
     rows = pl.int_range(len(text), dtype=pl.UInt32, eager=True)
     chosen = pl.zeros(len(text), pl.UInt32, eager=True)
     reasons: list[tuple[str, str]] = []
-    for test, code, message in _causes(type_, notation, format_):
+    for test, code, message in causes:
         if test is None:
             applies = text.is_not_null()
         else:

@@ -81,7 +81,8 @@ def to_timestamp(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
     every = (*formats, *(_COMPACT if first == _ISO else ()))
     parsers.append(lambda rest: _in_any(rest, every, spelled, LOCAL if type_.kind == "timestamp" else INSTANT))
     values = _within_fraction(first_of(text, *parsers, worth="[0-9]{2}"), type_)
-    return only(values, values.dt.year().is_between(1, 9999)) if type_.kind != "timestamp" else values
+    is_shifted = type_.kind != "timestamp" or zone
+    return only(values, values.dt.year().is_between(1, 9999)) if is_shifted else values
 
 
 def to_instant(local: pl.Series, zone: str | None) -> pl.Series:

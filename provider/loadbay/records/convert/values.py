@@ -1,6 +1,8 @@
 """One column to one type. Typed input goes through its plain text, so that there is one set of rules."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 import polars as pl
 
@@ -89,7 +91,10 @@ def _from_typed(values: pl.Series, type_: Type, notation: Notation) -> pl.Series
     if values.dtype == dtype and dtype != pl.Time and type_.fraction >= 6 and not type_.bounds:
         is_dated = dtype.is_temporal()
         return only(values, values.dt.year().is_between(1, 9999)) if is_dated else values
-    if values.dtype == pl.Boolean and type_.kind in ("integer", "decimal", "float"):
+    is_number = type_.kind in ("integer", "decimal", "float")
+    if is_number and values.dtype.is_float():
+        return _from_text(_with_all_digits(values), type_, notation, None)
+    if is_number and values.dtype == pl.Boolean:
         values = values.cast(pl.Int8)
     if values.dtype.is_nested() and type_.kind not in ("json", "record", "list", "text"):
         return pl.Series(values.name, dtype=dtype).clear(len(values))
@@ -99,8 +104,27 @@ def _from_typed(values: pl.Series, type_: Type, notation: Notation) -> pl.Series
 
 
 def _decoded(values: pl.Series, type_: Type, notation: Notation) -> pl.Series:
-    text = as_text(values)
-    return _from_text(text if type_.kind in ("text", "uuid") else text.clear(len(text)), type_, notation, None)
+    """Many writers of Parquet store text as plain bytes."""
+    return _from_text(as_text(values) if type_.kind == "uuid" else as_utf8(values), type_, notation, None)
+
+
+def as_utf8(values: pl.Series) -> pl.Series:
+    def decoded(value: Any) -> str | None:
+        with suppress(UnicodeDecodeError):
+            return str(value, "utf-8")
+        return None
+
+    try:
+        return values.cast(pl.String)
+    except pl.exceptions.ComputeError:
+        return each(values, decoded, pl.String())
+
+
+def _with_all_digits(floats: pl.Series) -> pl.Series:
+    """The shortest spelling of a large whole number ends in zeros that the number does not have."""
+    integers = floats.cast(pl.Int64, strict=False)
+    is_large = integers.is_not_null() & (floats.abs() >= 1 << 24) & (floats.floor() == floats)
+    return integers.cast(pl.String).zip_with(is_large, as_text(floats))
 
 
 def _to_text(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
