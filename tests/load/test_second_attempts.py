@@ -11,19 +11,13 @@ import pytest
 from loadbay import OptionError
 from loadbay.hooks.connections import AirflowConnections
 from loadbay.load.archive import Archiver
-from loadbay.load.dismiss import dismiss
-from loadbay.load.ledger import Ledger
-from loadbay.load.plan import Run
-from loadbay.load.run import open_destination
 from loadbay.options.input import Input
 from loadbay.outputs.reader import Reader
 from loadbay.outputs.stored import store
 from loadbay.read.intake import Intake
 from loadbay.read.progress import Progress
+from tests.load.feeds import DATED, SUMMED, give_up, put_summed, rows, scheduled
 from tests.support.loading import statuses, write
-
-DATED = {"file_pattern": "*_{date:%Y%m%d}.csv"}
-SUMMED = {"file_pattern": "c_{date:%Y%m%d}_{md5}.csv"}
 
 
 @pytest.fixture
@@ -33,26 +27,8 @@ def bay(sqlite_bay):
     return sqlite_bay
 
 
-@pytest.fixture
-def keyed(sqlite_bay):
-    sqlite_bay.db.sql("CREATE TABLE t (id integer PRIMARY KEY, v text CHECK (v <> 'bad'))")
-    return sqlite_bay
-
-
-def rows(*pairs):
-    return "id,v\n" + "".join(f"{id_},{value}\n" for id_, value in pairs)
-
-
-def scheduled(run_id, attempt=1, cleared=False):
-    return Run(f"dag/{run_id}/load/-1", attempt, cleared, f"dag/{run_id}/load/")
-
-
 def folders(bay, *names):
     return {name: str(bay.folder / name) for name in names}
-
-
-def put_summed(bay, date, text):
-    return bay.put(f"c_{date}_{hashlib.md5(text.encode()).hexdigest()}.csv", text)
 
 
 def zipped(members):
@@ -60,11 +36,6 @@ def zipped(members):
         for name, text in members.items():
             archive.writestr(name, text)
     return data.getvalue()
-
-
-def give_up(bay, name):
-    with closing(open_destination(bay.db.url, AirflowConnections())) as db:
-        dismiss(db, Ledger(db, "loadbay_ledger"), name)
 
 
 def read_out(bay, name, **options):

@@ -26,7 +26,7 @@ class Arrivals:
         self.session, self.feed, self.intake, self.result = session, session.feed, session.intake, result
         self.stored = None if self.feed.records is None else Stored(self.feed.records, self.intake)
         self.replays: dict[Picked, Entry] = {}
-        self._waiting: set[str] = set()
+        self.waiting: list[Picked] = []
 
     def pick(self) -> list[Picked]:
         session, feed = self.session, self.feed
@@ -40,7 +40,7 @@ class Arrivals:
 
     def cleared(self, files: list[Picked]) -> list[Picked]:
         """Clearing a task tries its failed files again, also those that have gone to the failed folder."""
-        run, names = self.session.run, {picked.name for picked in files} | self._waiting
+        run, names = self.session.run, {picked.name for picked in files + self.waiting}
         failed = [e for e in self.session.history.failed if e.run == run.key and e.attempt < run.attempt]
         found = (replay.find(entry, self.feed, self.intake.locations) for entry in failed if entry.path not in names)
         return [picked for picked in found if picked]
@@ -82,8 +82,8 @@ class Arrivals:
         self.result.files += [FileReport(p.name, "waiting", f"It {p.waits_for}.") for p in listing.files if p.waits_for]
         if not listing.ready and not leftovers:
             self.result.notes.append(f"found {listing.describe()}")
-        self._waiting = {picked.name for picked in listing.files if picked.waits_for}
-        if self._waiting and self.feed.replace_with == "all":
+        self.waiting = [picked for picked in listing.files if picked.waits_for]
+        if self.waiting and self.feed.replace_with == "all":
             return []
         if self.feed.mode != "append":
             _check_names((picked.name, picked.file.path) for picked in listing.ready)

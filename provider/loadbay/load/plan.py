@@ -1,6 +1,7 @@
 """What to do with each file. Pure functions of the listing and the ledger, shared by loads, dry runs and sensors."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -66,8 +67,31 @@ def known_status(picked: Picked, history: History, feed: Feed | None, run: Run, 
         return None
     if entry.status == "dismissed":
         return "dismissed"
+    if is_corrected(entry, history):
+        return "failed_earlier"
+    if entry.details.get("is_blameless") and not _has_culprit(entry, history):
+        return None
     is_redefined = feed is not None and entry.details.get("definition") != definition(feed, picked)
     return None if run.retries_failed or entry.run == run.key or is_redefined else "failed_earlier"
+
+
+def is_corrected(failure: Entry, history: History) -> bool:
+    """A file whose dated name differs only in its checksum has loaded since, and a retry would undo or double that."""
+    if not (failure.file_date and failure.details.get("checksum")):
+        return False
+    later = (e for e in history.loads if e.file_date == failure.file_date and e.sequence > failure.sequence)
+    return any(entry.details["part"] == failure.details["part"] for entry in later)
+
+
+def _has_culprit(blameless: Entry, history: History) -> bool:
+    return any(e.sequence == blameless.sequence and not e.details.get("is_blameless") for e in history.failed)
+
+
+def comes_first(waiting: Iterable[Picked], picked: Picked, history: History, feed: Feed) -> Picked | None:
+    """An incomplete file that this one must not overtake, since it would then be too late to load."""
+    if feed.mode != "upsert" or feed.version_field:
+        return None
+    return next((p for p in waiting if p.date and history.latest_date <= date_of(p) < date_of(picked)), None)
 
 
 def units(files: list[Picked], feed: Feed) -> list[list[Picked]]:
@@ -119,7 +143,7 @@ def blocker(history: History, feed: Feed) -> Entry | None:
 
 def missing_part(unit: list[Picked], history: History) -> Entry | None:
     """The failed file for which the good parts of this snapshot wait, if it has not come again."""
-    names, parts = {picked.name for picked in unit}, set(map(part_name, unit))
+    names, parts = {picked.name for picked in unit}, {picked.part for picked in unit}
     waits = {e.sequence for e in history.failed if e.path in names and e.details.get("is_blameless")}
     culprits = [e for e in history.failed if e.sequence in waits and not e.details.get("is_blameless")]
     # A part that was too small on its own is no less a part.
@@ -131,7 +155,7 @@ def outdated(unit: list[Picked], feed: Feed) -> list[Picked]:
     """The files that a newer one stands in for: in a snapshot, the earlier versions of a part."""
 
     def part(picked: Picked) -> str:
-        return "" if feed.replace_with == "newest" and not picked.date else part_name(picked)
+        return "" if feed.replace_with == "newest" and not picked.date else picked.part
 
     newest = {part(picked): picked for picked in sorted(unit, key=lambda p: (p.file.modified or 0, p.name))}
     return [picked for picked in unit if picked is not newest[part(picked)]]
@@ -146,11 +170,14 @@ def plan(files: dict[str, tuple[Picked, list[Document]]], history: History, feed
     new = {name: documents for name, (_, documents) in files.items() if not _is_loaded(name, documents, history)}
     documents = [document for members in new.values() for document in members]
     if not documents:
-        return Step()
+        # It has to be recorded where it mends a failure under its name.
+        failed = {entry.path for entry in history.failed}
+        mended = [document for name in files if name in failed for document in files[name][1]]
+        return Step(record=[(document, "duplicate", "It is the version that is loaded.") for document in mended])
     if is_late(documents[0], history, feed) and not feed.version_field:
         raise DataError(
             f"Its date is before {history.latest_date[:10]}, which is loaded, so it would bring back older values. "
-            "Set version_field, or load it on purpose with replay, or dismiss it."
+            "Set version_field, or replay it and then the later files, or dismiss it."
         )
     for document in documents:
         _check_cursor(document, history, feed)
@@ -227,10 +254,12 @@ def _snapshot(files: dict[str, tuple[Picked, list[Document]]], new: list[str], h
             (document, "superseded", "A newer version has come.") for document in documents(sorted(old & set(new)))
         ]
         new = [name for name in new if name not in old]
-        parts = {e.details.get("part", e.path): e.path for e in current_snapshot(history) if e.file_date == date}
-        sent = {part_name(files[name][0]) for name in new}
-        if not new or (parts and not sent & set(parts)):
-            held = {e.sha256: e.path for e in current_snapshot(history) if e.records_read}
+        # After a replay, the table can hold an older date.
+        current, own = current_snapshot(history.loads), [e for e in history.loads if e.file_date == date]
+        parts = {e.details.get("part", e.path): e.path for e in current_snapshot(own)}
+        sent = {files[name][0].part for name in new}
+        if not new or (any(e.file_date == date for e in current) and not sent & set(parts)):
+            held = {e.sha256: e.path for e in current if e.records_read}
             return _without_copies(documents(new), held, Step(record=earlier))
         kept = [path for part, path in parts.items() if part not in sent]
         if gone := [path for path in kept if path not in files]:
@@ -260,12 +289,7 @@ def _without_copies(documents: list[Document], held: dict[str, str], step: Step)
     return step
 
 
-def part_name(picked: Picked) -> str:
-    """A file's name without its checksum, which a correction changes."""
-    return picked.name.lower().replace(picked.checksum, "") if picked.checksum else picked.name
-
-
-def current_snapshot(history: History) -> list[Entry]:
-    """The loads whose rows a replaced table holds."""
-    start = max((entry.sequence for entry in history.loads if entry.details.get("clears")), default=0)
-    return [entry for entry in history.loads if entry.sequence >= start]
+def current_snapshot(loads: list[Entry]) -> list[Entry]:
+    """Those whose rows a replaced table holds after these loads."""
+    start = max((entry.sequence for entry in loads if entry.details.get("clears")), default=0)
+    return [entry for entry in loads if entry.sequence >= start]

@@ -25,7 +25,7 @@ def entries_to_replay(history: History, feed: Feed, run: Run, *, is_empty: bool)
     if feed.replay == [ALL]:
         loads = [entry for entry in own if entry.status == "loaded"]
         if feed.mode == "replace":
-            loads = current_snapshot(History(loads, history.feed))
+            loads = current_snapshot(loads)
         chosen = _one_for_each_file(loads)
     else:
         chosen = [_last_of(name, own) for name in feed.replay]
@@ -33,7 +33,9 @@ def entries_to_replay(history: History, feed: Feed, run: Run, *, is_empty: bool)
     chosen = [entry for entry in chosen if entry.id not in redone and not (run.made(entry) and entry.path in done)]
     if feed.mode == "replace" and chosen:
         parts = [
-            e for e in current_snapshot(history) if e.file_date == chosen[0].file_date and e.path not in feed.replay
+            e
+            for e in current_snapshot(history.loads)
+            if e.file_date == chosen[0].file_date and e.path not in feed.replay
         ]
         is_part = chosen[0].file_date or feed.replace_with == "all"
         return chosen + _one_for_each_file(parts) if feed.replay != [ALL] and is_part else chosen
@@ -90,9 +92,16 @@ def _has_loaded(entry: Entry, history: History) -> bool:
 
 
 def _one_for_each_file(entries: list[Entry]) -> list[Entry]:
-    """Archives have an entry for each member, and a replayed file has one for each time. The last time stands."""
+    """Archives have an entry for each member, and a replayed file has one for each time, of which the last stands.
+
+    A replay does not change a file's place in the order.
+    """
     times: dict[tuple[str, int], list[Entry]] = {}
     for entry in entries:
         times.setdefault((entry.path, entry.sequence), []).append(entry)
-    versions = {frozenset((entry.label, entry.sha256) for entry in members): members[0] for members in times.values()}
-    return sorted(versions.values(), key=lambda entry: entry.sequence)
+    versions: dict[frozenset[tuple[str, str]], tuple[str, int, Entry]] = {}
+    for members in times.values():
+        entry, version = members[0], frozenset((member.label, member.sha256) for member in members)
+        is_repeat = entry.details.get("replays") and version in versions
+        versions[version] = entry.file_date, versions[version][1] if is_repeat else entry.sequence, entry
+    return [entry for *_, entry in sorted(versions.values(), key=lambda place: place[:2])]

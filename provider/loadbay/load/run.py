@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 
 from loadbay.destinations import Database
@@ -25,6 +25,9 @@ from loadbay.read.intake import FileChanged, Intake, digest
 from loadbay.read.pick import Picked
 from loadbay.read.progress import Progress
 from loadbay.read.report import FileReport
+
+_RETRY = "It failed in an earlier run. Clear that task to try it again, or dismiss it."
+_CORRECTED = "A correction has loaded since, so it is not tried again. Dismiss it, or replay it if it holds other rows."
 
 
 def open_destination(conn_id: str | None, connections: Connections) -> Destination:
@@ -75,14 +78,23 @@ class _Loader:
         self._units += plan.units(self.arrivals.cleared(files) + files, self.feed)
         while self._units:
             unit = self._units.popleft()
-            blocker = None if self.feed.replay else plan.blocker(self.session.history, self.feed)
-            if blocker and plan.date_of(unit[0]) > blocker.file_date and not self.arrivals.known(unit[0]):
-                self._report(unit[0], "held", f"It waits for a file with the date of {blocker.path}, which failed.")
-            elif self._unsteady and not all(map(self.arrivals.known, unit)):
-                self._report(unit[0], "held", f"It waits for {self._unsteady}, which comes first.")
+            if why := self._why_held(unit):
+                self._report(unit[0], "held", why)
             else:
                 self._take(unit)
         self._report_blocker()
+
+    def _why_held(self, unit: list[Picked]) -> str | None:
+        history, known = self.session.history, self.arrivals.known
+        blocker = None if self.feed.replay else plan.blocker(history, self.feed)
+        if blocker and plan.date_of(unit[0]) > blocker.file_date and not known(unit[0]):
+            return f"It waits for a file with the date of {blocker.path}, which failed."
+        if self._unsteady and not all(map(known, unit)):
+            return f"It waits for {self._unsteady}, which comes first."
+        unloaded = filterfalse(known, self.arrivals.waiting)
+        if (first := plan.comes_first(unloaded, unit[0], history, self.feed)) and not known(unit[0]):
+            return f"It waits for {first.name}, which comes first and {first.waits_for}. Complete or remove that file."
+        return None
 
     def _later(self) -> Iterator[Picked]:
         return chain.from_iterable(self._units)
@@ -146,7 +158,7 @@ class _Loader:
                 for picked, path in received.items():
                     transaction.reports = [FileReport(picked.name, "failed")]
                     documents = stack.enter_context(self.arrivals.open(picked, path))
-                    if (entry := self.arrivals.replays.get(picked)) and self.feed.mode != "replace":
+                    if entry := self.arrivals.replays.get(picked):
                         documents = replay.as_loaded(documents, entry, self.session.history)
                         if not documents:
                             return self._report(picked, "failed", "The version that was loaded has been overwritten.")
@@ -180,8 +192,9 @@ class _Loader:
 
     def _pass_over(self, picked: Picked, status: str) -> None:
         if status == "failed_earlier":
-            advice = "It failed in an earlier run. Clear that task to try it again, or dismiss it."
-            self.result.files.append(_recalled(self.session.history.last(picked.name)[0], status, advice))
+            failure = self.session.history.last(picked.name)[0]
+            advice = _CORRECTED if plan.is_corrected(failure, self.session.history) else _RETRY
+            self.result.files.append(_recalled(failure, status, advice))
         elif picked.name not in self._reported:
             self._report(picked, status)
         self.aftermath.put_away(picked, status)

@@ -53,7 +53,7 @@ class Session:
         if picked:
             entry.path, entry.file_size, entry.file_date = picked.name, picked.file.size, plan.date_of(picked)
             entry.modified = self.stamp(picked)
-            entry.note(part=plan.part_name(picked), checksum=picked.checksum, members=self.feed.members)
+            entry.note(part=picked.part, checksum=picked.checksum, members=self.feed.members)
         return entry
 
     def stamp(self, picked: Picked) -> str:

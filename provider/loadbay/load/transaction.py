@@ -64,7 +64,7 @@ class Transaction:
             if claimed:
                 self._load(claimed, step.clears)
             for picked, _ in self.files.values():
-                session.intake.check_unchanged(picked)
+                session.intake.check_unchanged(picked, unless_fresh=True)
             session.progress.step = "commit"
         session.tables.created = []
         for entry in self.entries:

@@ -47,7 +47,7 @@ class Reader:
             receiving = self.intake.receive(picked, files[at:])
             with named(picked.name), receiving as file, self.intake.open(picked, file) as documents:
                 yield from documents
-                self.intake.check_unchanged(picked)
+                self.intake.check_unchanged(picked, unless_fresh=True)
 
     def infer(self, documents: Iterator[Document], *, wide: bool = False) -> None:
         """Give every field that has no type the one that its values allow."""

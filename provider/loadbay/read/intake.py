@@ -72,9 +72,10 @@ class Intake:
         with self._steady(picked):
             return self.location(picked).read_range(picked.file.path, offset, length)
 
-    def check_unchanged(self, picked: Picked) -> None:
-        file = picked.file
-        if file.modified and not (self._prefetch.is_fresh(file) or file.is_same(self.location(picked).stat(file.path))):
+    def check_unchanged(self, picked: Picked, *, unless_fresh: bool = False) -> None:
+        if unless_fresh and self._prefetch.is_fresh(picked.file):
+            return
+        if picked.file.modified and not picked.file.is_same(self.location(picked).stat(picked.file.path)):
             raise FileChanged(f"{picked.name} changed while it was read. It will be taken once it is complete.")
 
     def _documents(self, picked: Picked, received: Path, folder: Path) -> list[Document]:

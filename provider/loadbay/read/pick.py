@@ -41,6 +41,11 @@ class Picked:
     """The id of the ledger entry by which it was found."""
 
     @property
+    def part(self) -> str:
+        """Its name without the checksum, which a correction changes."""
+        return self.name.lower().replace(self.checksum, "") if self.checksum else self.name
+
+    @property
     def side_files(self) -> list[FileInfo]:
         return list({file.path: file for file in (self.memo, self.checksum_file, self.trigger) if file}.values())
 
@@ -143,7 +148,7 @@ class Picker:
                 picked.append(self._complete(self.named(name, file), by_path.get))
             else:
                 listing.unmatched += 1
-        listing.files += sorted(picked, key=lambda file: (file.date or datetime.min, file.name))
+        listing.files += sorted(picked, key=lambda p: (p.date or datetime.min, p.part, p.file.modified or 0, p.name))
 
     def _walk(self, location: Location, folder: str, prefix: str = "") -> Iterator[tuple[str, FileInfo]]:
         is_deeper = self.options.recursive or prefix.count("/") < self.options.file_pattern.count("/")

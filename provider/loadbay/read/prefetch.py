@@ -8,7 +8,7 @@ from loadbay.files.location import FileInfo, Location, ReadsMany
 
 _MOST_FILES, _MOST_BYTES = 16, 1 << 20
 FRESH_SECONDS = 1.0
-"""For this long, a server's whole seconds could tell nothing new about a file."""
+"""A file that commits this soon after its check is not checked again: it is as if it had loaded then."""
 
 
 class Prefetch:
