@@ -178,3 +178,18 @@ def test_policies_reject_or_fail(tmp_path, kind, line):
     assert parse(tmp_path, f"a,b\n1,x\n{line}", on_error={kind: "reject"}).faults == [(3, kind)]
     with pytest.raises(DataError, match=f"on_error.{kind}"):
         parse(tmp_path, f"a,b\n1,x\n{line}", on_error={kind: "fail"})
+
+
+def test_quote_marks_are_values_not_a_blank_row(tmp_path):
+    result = parse(tmp_path, 'a,b\nx,y\n"""",""""\n"""",\n"", ""\n"" "",\n')
+
+    assert (result.values, result.faults) == ([("x", "y"), ('"', '"'), ('"', None)], [(6, "malformed")])
+
+
+def test_only_the_very_names_are_a_repeated_header(tmp_path):
+    result = parse(tmp_path, 'a,b\n"""a""",b\n" a",b\n\ufeff"a", b\n')
+    assert (result.values, result.report.filtered) == ([('"a"', "b"), (" a", "b")], 1)
+
+    wide = ",".join(f"c{n}" for n in range(60))
+    result = parse(tmp_path, f'"5"" x",{wide}\n' * 2 + f'"5"" x",{wide}!\n')
+    assert (len(result.values), result.values[0][-1], result.report.filtered) == (1, "c59!", 1)

@@ -62,6 +62,13 @@ class Grammar:
         return f"{self.field}(?:{literal(self.delimiter)}{self.field})*{END}"
 
     @cached_property
+    def empty_record(self) -> str:
+        """A line with no value in it."""
+        quoted = f"|{self.padding}{literal(2 * self.quote)}{self.padding}" if self.quote else ""
+        field = f"(?:[{literal(self.blank)}]*{quoted})"
+        return f"{field}(?:{literal(self.delimiter)}{field})*{END}"
+
+    @cached_property
     def piece(self) -> re.Pattern[str]:
         """A record, or else one line."""
         record = self.record.replace(self.content, f"{self.content}+") if self.quote else self.record

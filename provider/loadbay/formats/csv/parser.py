@@ -1,5 +1,6 @@
 """Polars parses the records that a grammar proves simple; Python takes the rare others."""
 
+import re
 from collections import Counter
 
 import polars as pl
@@ -27,18 +28,18 @@ class Parser:
         self.padded = False
         self._expects_clean = self.width > 1 and options.trim != "none" and not (options.keep or file.long_delimiter)
         self._was_clean = True
-        marks = literal(self.grammar.blank + self.grammar.delimiter)
-        quotes = f"|{literal(2 * self.grammar.quote)}" if self.grammar.quote else ""
-        blank = f"(?:[{marks}]{quotes})*{END}"
+        blank = self.grammar.empty_record
         self.blank, self.no_record = whole(blank), whole(f"{blank}|{self._header_again()}")
 
     def _header_again(self) -> str:
-        """Files that were joined end to end, and paged reports, repeat their header."""
+        """Files that were joined end to end, and paged reports, repeat their header. This matches what may be one."""
         names, grammar = self.header.values, self.grammar
         if not names or len(names) == 1:
             return r"[^\s\S]"
-        around = f"[{literal(grammar.blank + (grammar.quote or ''))}]*"
-        cells = [around + literal(name or "") + around for name in names[:_NAMES_COMPARED]]
+        marks = literal(grammar.blank + (grammar.quote or "") + (grammar.escape or ""))
+        around = f"[{marks}]*"
+        words = (re.findall(f"[^{marks}]+", name or "") for name in names[:_NAMES_COMPARED])
+        cells = [around + "".join(literal(word) + around for word in name) for name in words]
         rest = "(?s:.*)" if len(names) > _NAMES_COMPARED else END
         return "\ufeff?" + literal(grammar.delimiter).join(cells) + rest
 
@@ -110,6 +111,9 @@ class Parser:
         is_wanted = ~text.str.contains(self.no_record)
         is_blank = ~is_wanted if is_wanted.all() else text.str.contains(self.blank)
         is_open = ~is_blank
+        if (alike := text.filter(is_open & ~is_wanted).unique()).len():
+            others = [piece for piece in alike if self.grammar.split(piece.lstrip("\ufeff")) != self.header.values]
+            is_wanted |= text.is_in(others)
         if is_blank.any() and policy in ("reject", "fail"):
             self._reject(pieces, batch, is_blank, Code.EMPTY_LINE, "the line is empty")
         elif is_blank.any():
