@@ -3,6 +3,7 @@
 import io
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import accumulate
 
 import pytest
 import xlsxwriter
@@ -218,3 +219,45 @@ def test_the_cell_limit_can_be_set(sheet):
 def test_what_is_no_workbook_gets_a_message(sheet, content, words):
     with pytest.raises(DataError, match=words):
         sheet(content)
+
+
+def with_serials(serials, code="yyyy-mm-dd hh:mm:ss", **options):
+    with xlsxwriter.Workbook(saved := io.BytesIO(), {"in_memory": True} | options) as book:
+        data = book.add_worksheet()
+        data.write(0, 0, "t")
+        data.write_column(1, 0, serials, book.add_format({"num_format": code}))
+    return saved.getvalue()
+
+
+def test_times_keep_their_microseconds(sheet):
+    values = [datetime(2024, 1, 1, 1, 2, 3, 123456), datetime(2024, 12, 31, 23, 59, 59, 999600)]
+    values += [datetime(1900, 1, 2, 0, 0, 0, 250), time(23, 59, 59, 999900), datetime(2024, 1, 1, 8)]
+    values += [timedelta(hours=255, microseconds=120), -timedelta(minutes=1, microseconds=120)]
+    content = xlsx([["t"], *([value] for value in values)])
+
+    assert [text for (text,) in sheet(content).values] == [
+        *map(str, values[:5]), "255:00:00.000120", "-00:01:00.000120"
+    ]  # fmt: skip
+    assert sheet(xlsx([["t"], [date(2024, 1, 1)], [values[1]]]), typed(t="date")).faults == [(3, "conversion")]
+    assert sheet(with_serials([1.5 + 250 / 86_400e6], date_1904=True)).values == [("1904-01-02 12:00:00.000250",)]
+
+
+def test_xls_keeps_microseconds(sheet):
+    book = xlwt.Workbook()
+    data = book.add_sheet("Data")
+    data.write(0, 0, "t")
+    data.write(1, 0, 45292.5 + 250 / 86_400e6, xlwt.easyxf(num_format_str="yyyy-mm-dd hh:mm"))
+    book.save(saved := io.BytesIO())
+
+    assert sheet(saved.getvalue()).values == [("2024-01-01 12:00:00.000250",)]
+
+
+def test_the_noise_of_arithmetic_is_no_part_of_a_time(sheet):
+    hours = list(accumulate([1 / 24] * 4000, initial=45292))  # The last is nearly a millisecond early.
+    expected = [(datetime(2024, 1, 1) + timedelta(hours=n),) for n in range(len(hours))]
+    assert sheet(with_serials(hours), typed(t="timestamp")).values == expected
+
+    micro = 1 / 86_400e6
+    mixed = with_serials([45292 - 7 * micro, 45292 + 3 * micro, 45292 + 400 * micro])
+    assert sheet(mixed, typed(t="date")).values == [(date(2024, 1, 1),)] * 2
+    assert sheet(with_serials([45292 + 123_004 * micro])).values == [("2024-01-01 00:00:00.123",)]

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from loadbay.formats.excel.times import finer_times
 from loadbay.options.formats.excel import Box
 
 NO_VALUE = "the cell has a formula with no saved result; open the workbook in a spreadsheet and save it"
 ERROR = "the cell shows an error; fix its formula, or list the error in null_values"
 NO_SUCH_DAY = "the cell's date does not exist: it is negative, or 29 February 1900"
 _BUILT_IN_DATES = {*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)}
+_BUILT_IN_SPAN = 46
 _LITERAL = r'"[^"]*"|\\.|[_*].|\[(?![hms]+\])[^]]*\]'
 FAULT = pl.Enum([NO_VALUE, ERROR, NO_SUCH_DAY])
 AMENDMENT = pl.Schema({"row": pl.Int64, "column": pl.Int64, "text": pl.String, "fault": pl.String})
@@ -32,12 +34,20 @@ class Styles:
         self.widths: dict[int, int] = {}
         """The digits of styles like `00000` and `000-00-0000`."""
         self.dates: list[int] = []
+        self.spans: list[int] = []
+        """Durations, such as `[h]:mm`."""
         for style, format_id in enumerate(format_ids):
             code = re.sub(_LITERAL, "", codes.get(format_id, "").lower()).partition(";")[0]
             if re.fullmatch("[-0 ()]+", code) and code.count("0") > 1:
                 self.widths[style] = code.count("0")
             elif format_id in _BUILT_IN_DATES or (re.search("[dmyhs]", code) and "[" not in code):
                 self.dates.append(style)
+            elif format_id == _BUILT_IN_SPAN or "[" in code:
+                self.spans.append(style)
+
+    @property
+    def special(self) -> set[int]:
+        return {*self.widths, *self.dates, *self.spans}
 
     def amend(self, numbers: pl.DataFrame) -> pl.DataFrame:
         """The amendments among cells with a `row`, a `column`, a `style` and a stored number as `text`."""
@@ -54,7 +64,10 @@ class Styles:
             .otherwise(pl.when(is_long).then(pl.col("text").str.zfill(width.fill_null(0))).otherwise("text"))
         )
         fault = pl.when(is_no_day).then(pl.lit(NO_SUCH_DAY))
-        return numbers.filter(is_no_day | is_long | is_padded).select("row", "column", text=text, fault=fault)
+        others = numbers.filter(is_no_day | is_long | is_padded).select("row", "column", text=text, fault=fault)
+        is_span = pl.col("style").is_in(self.spans)
+        times = numbers.filter(is_span | (is_date & ~is_no_day)).with_columns(serial=number, is_span=is_span)
+        return pl.concat([others, finer_times(times, is_1904=self.is_1904)], how="diagonal")
 
     def amend_each(self, numbers: Iterable[tuple[int, int, int, float]]) -> pl.DataFrame:
         schema = {"row": pl.Int64, "column": pl.Int64, "style": pl.Int64, "text": pl.Float64}

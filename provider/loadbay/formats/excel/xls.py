@@ -22,7 +22,7 @@ class Xls(Container):
         room.check({sheet.name: _size(sheet) for sheet in self.book.sheets()})
 
     def amendments(self, sheet: str, position: int) -> Amendments:
-        special = {*self.styles.widths, *self.styles.dates}
+        special = self.styles.special
         numbers = (
             (row, column, cell.xf_index, cell.value)
             for row, cells in enumerate(self.book.sheet_by_index(position).get_rows())

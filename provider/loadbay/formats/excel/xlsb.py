@@ -38,7 +38,7 @@ class Xlsb(Container):
         self.room.check({sheet: size})
 
     def amendments(self, sheet: str, position: int) -> Amendments:
-        special = {*self.styles.widths, *self.styles.dates}
+        special = self.styles.special
         return Amendments(self.styles.amend_each(self._numbers(sheet, special) if special else ()))
 
     def _numbers(self, sheet: str, styles: set[int]) -> Iterator[tuple[int, int, int, float]]:

@@ -7,6 +7,7 @@ import polars as pl
 from loadbay.formats.excel.amendments import AMENDMENT, NO_VALUE, Amendments, Container, NamedTable, Styles
 from loadbay.formats.excel.package import Package
 from loadbay.formats.excel.size import Room
+from loadbay.formats.excel.times import may_be_finer
 from loadbay.formats.excel.xlsx_scan import CELL, GAP, NS, VALUE, Scanner
 from loadbay.options.formats.excel import Box, split_sheet
 
@@ -35,7 +36,7 @@ class Xlsx(Container):
         )
 
     def amendments(self, sheet: str, position: int) -> Amendments:
-        if not (blocks := list(self.scanner.find(self.parts[sheet], f"{self._suspects()}|{_MERGE}"))):
+        if not (blocks := list(self.scanner.find(self.parts[sheet], f"{self._suspects()}|{_MERGE}", _needs_a_look))):
             return Amendments()
         xml, found = pl.col("xml"), pl.concat(blocks)
         areas = found["xml"].str.extract(f"\\A{_MERGE}")
@@ -87,11 +88,20 @@ class Xlsx(Container):
             f"{CELL}{_FORMULA}(?:</|{VALUE}(?:/>|></|>0<))",
             f"{CELL}(?:{_FORMULA})?{VALUE}>-?[0-9]{{16,}}<",
         ]
-        for styles, number in ((self.styles.widths, "[^<]+"), (self.styles.dates, r"(?:-[^<]+|60(?:\.[0-9]*)?)")):
+        times = self.styles.dates + self.styles.spans
+        for styles, number in ((self.styles.widths, "[^<]+"), (times, "(?:60|[0-9]*[-.][^<]*)")):
             if styles:
                 cell = f"""<{NS}c(?:{GAP}[^>]*)?{GAP}s=["'](?:{"|".join(map(str, styles))})["'](?:[^>]*[^/>])?>"""
                 patterns.append(f"{CELL if 0 in styles else cell}{GAP}*(?:{_FORMULA})?{VALUE}>{number}<")
         return "|".join(patterns)
+
+
+def _needs_a_look(xml: pl.Series) -> pl.Series:
+    """All but the times in whole seconds. These are many, and are dropped before their places are worked out."""
+    number = xml.str.strip_suffix("<").str.split(">").list.last().cast(pl.Float64, strict=False)
+    serial = pl.col(number.name)
+    is_whole_second = (serial > 0) & (serial.floor() != serial) & (serial.floor() != 60) & ~may_be_finer(serial)
+    return ~number.to_frame().select(is_whole_second).to_series().fill_null(False)
 
 
 def _attribute(name: str) -> pl.Expr:

@@ -1,7 +1,7 @@
 """Searches the XML of an xlsx sheet with regular expressions, which is many times quicker than parsing it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from string import ascii_uppercase, digits
 from typing import Any
@@ -29,11 +29,15 @@ class Scanner:
         self._strings = package.link(package.workbook, "sharedStrings") or "xl/sharedStrings.xml"
         self._longest = max(max(map(len, block.split("si>"))) for block in self._string_blocks())
 
-    def find(self, part: str, pattern: str) -> Iterator[pl.DataFrame]:
+    def find(
+        self, part: str, pattern: str, keep: Callable[[pl.Series], pl.Series] | None = None
+    ) -> Iterator[pl.DataFrame]:
         """By block, each match's `xml`, and for a cell its `row` and `column`. Matches can come twice."""
         for blocks in (self._blocks, self._placed_blocks):
             for block in blocks(part):
                 xml = _matches(block, pattern)
+                if keep and len(xml):
+                    xml = xml.filter(keep(xml))
                 if xml.is_empty():
                     continue
                 if (xml.str.contains(f"\\A{CELL}") & ~xml.str.contains(_PLACE)).any():
