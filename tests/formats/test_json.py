@@ -263,3 +263,20 @@ def test_a_block_that_is_split_keeps_its_rejects_in_place(records, monkeypatch):
 def test_endless_nesting_gets_a_message(records):
     with pytest.raises(DataError, match=r"limits.depth"):
         records("[" * 100_000 + "]" * 100_000)
+
+
+@pytest.mark.parametrize(
+    ("record", "words"),
+    [
+        (r'{"a": "\ud83d"}', "half of a surrogate pair"),
+        (r'{"a": "x\uDE00 and more"}', "half of a surrogate pair"),
+        (r'{"a": "\ud83d\ude00 \\ud83d" 1}', "expected"),
+        ('{"a": 1, "a": 2}', "appears twice"),
+        ('{"l": [1], "l": [2]}', "appears twice"),
+        ('{"a": [1, 2]}', "the type list"),
+    ],
+)
+def test_a_reason_names_the_true_cause(document, record, words):
+    (reason,) = document(f'{{"a": 0}}\n{record}', ["a", {"name": "l", "type": "list"}], kind="jsonl").reasons
+
+    assert words in reason["message"]

@@ -164,3 +164,29 @@ def test_several_values_do_not_go_into_a_text_column(sqlite_bay):
 
     assert counts(sqlite_bay.load()) == (2, 1, 1)
     assert sqlite_bay.rows() == [(2, "c")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "left_out"),
+    [
+        (
+            "a.jsonl",
+            '{"o": {"a": 1, "b": 2}, "j": {"k": 1}}\n{"o": "x"}\n{"O": [{"c": {"d": 1}}]}',
+            ["o", "o.b", "O.c"],
+        ),
+        ("a.jsonl", '{"o": {"a": 1}}\n{"o": null}\n{"o": {}}', []),
+        ("a.xml", '<r><i><o><a u="m">1</a><b/></o><j><k/></j></i><i>y<o>x</o></i></r>', ["i", "o", "o.a.@u", "o.b"]),
+        ("a.xml", "<r><i> <o>\n<a>1<b>2</b></a> </o></i><i><o/></i></r>", []),
+    ],
+)
+def test_what_no_column_takes_is_named_at_any_depth(sqlite_bay, name, content, left_out):
+    sqlite_bay.db.sql('CREATE TABLE t ("o.a" text, j json)')
+    sqlite_bay.put(name, content)
+
+    assert sqlite_bay.load().files[0].left_out == left_out
+
+
+def test_nested_keys_that_are_data_do_not_make_a_file_too_wide(sqlite_bay):
+    path = sqlite_bay.put("a.json", json.dumps([{"o": dict.fromkeys(["a", *map(str, range(50))], 1)}]))
+
+    assert read(path, sqlite_bay.folder, schema=["o.a"], limits={"columns": 5}).values == [("1",)]

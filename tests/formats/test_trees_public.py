@@ -96,7 +96,7 @@ def test_all_valid_json_is_accepted(public_files, tmp_path):
     assert len(paths) == 61
     for path in paths:
         if "duplicated_key" in path.name:
-            with pytest.raises(DataError, match="several values for one field"):
+            with pytest.raises(DataError, match="the key appears twice"):
                 read(path, tmp_path)
             continue
         found = [text for row in read_leaves(path, tmp_path, "json") for _, text in row]

@@ -19,13 +19,15 @@ from loadbay.options.formats.base import TextFormat
 from loadbay.records.ahead import ahead
 from loadbay.records.batch import Reject
 from loadbay.records.codes import Code
-from loadbay.records.trees.columns import placed
+from loadbay.records.trees.columns import HALF_A_PAIR, placed
 from loadbay.records.trees.json_marks import joined, marks_in
 from loadbay.records.trees.json_nodes import JsonNodes, json_objects
 from loadbay.records.trees.nodes import Indexes
 
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 _TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*")\s*:|"(?:[^"\\]|\\.)*"|([][{}])')
+_ESCAPE = re.compile(rb"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.")
+"""The group is a surrogate that lacks its other half."""
 _SAMPLE = 1 << 20
 
 
@@ -158,6 +160,8 @@ def _most_values(text: pl.Series) -> int:
 
 
 def _cause(error: msgspec.DecodeError, text: bytes) -> str:
+    if any(_ESCAPE.findall(text)):
+        return HALF_A_PAIR
     words, _, place = str(error).removeprefix("JSON is malformed: ").removesuffix(")").partition(" (byte ")
     is_not_finite = place.isdigit() and text[int(place) :].startswith((b"NaN", b"Infinity"))
     return "JSON has no NaN or Infinity; send null or a string" if is_not_finite else words.lower()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from loadbay.formats.reading import Reading, Wanted
 from loadbay.formats.sizes import rows_for
 from loadbay.formats.trees.shapes import Shapes
 from loadbay.formats.trees.tree import Block, Level, Steps, Tree
+from loadbay.formats.trees.unread import Ways
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.formats.tree import TreeFormat
 from loadbay.options.schema import Field
@@ -19,6 +21,9 @@ from loadbay.records.batch import Batch, numbered, reject_frame
 from loadbay.records.codes import Code
 from loadbay.records.names import Names, listed
 from loadbay.records.trees.columns import NESTED, Column, Taker, fill
+
+_MOST_NESTED = 100
+"""Keys further down can be data, such as ids. Only so many are named, and they never make a file too wide."""
 
 
 def read_tables(tree: Tree, options: TreeFormat, reading: Reading) -> Iterator[Batch]:
@@ -171,15 +176,21 @@ class _Table:
 
     def _others(self, level: Level) -> dict[str, None]:
         """They are given as empty columns, so that the result names them as left out."""
-        sources = [each.source_name for each in self.fields or ()] + ["/".join(steps) for steps in self.inner]
         if not level.nodes.is_structured().all():
             level = Level(level.nodes.itself().where(level.nodes.is_structured()).nodes)
-        for name in level.nodes.children:
-            if name not in self.others and not any(self.tree.kind.leads_to(name, source) for source in sources):
-                self.others[name] = None
-            if len(self.others) > self.tree.reading.limits.columns:
+        most = self.tree.reading.limits.columns
+        for steps in self._ways.unread(level.nodes):
+            if len(steps) == 1 or len(self.others) < min(_MOST_NESTED, most - len(self.fields or ())):
+                self.others[".".join(steps) or self.own_name] = None
+            if len(self.others) > most:
                 break
         return self.others
+
+    @cached_property
+    def _ways(self) -> Ways:
+        sources = [(each.source_name, each.type in NESTED) for each in self.fields or ()]
+        own = [("", takes_all and source == ".") for source, takes_all in sources if source in (".", self.own_name)]
+        return Ways(sources + own + [("/".join(steps), True) for steps in self.inner])
 
 
 def _take(taker: Taker, level: Level, wanted: Field) -> Column | None:

@@ -90,6 +90,11 @@ class XmlNodes(Nodes):
             text = patch(text, pl.Series(held, dtype=pl.UInt32), own)
         return Scalars(trimmed(text, self.options.trim, BLANK), None, is_record, never, never)
 
+    def has_text(self) -> bool:
+        """Only the text before an element's first child is looked at: the rest would cost a walk over them all."""
+        own = "".join(filter(None, map(_TEXT, self.items[self._held])))
+        return bool(own.strip(BLANK)) or bool((self._text.str.strip_chars(BLANK) != "").any())
+
     def as_json(self) -> pl.Series:
         values = (self._plain(element) for element in self.items[self._held])
         own = pl.Series([None if value is None else _encode(value) for value in values], dtype=pl.String)

@@ -15,7 +15,8 @@ from loadbay.records.trees.nodes import Found, Indexes, Mask, Nodes, find, merge
 NESTED = ("record", "list", "json")
 _SEVERAL = "there are several values for one field; give it the type list, or read them as a table of their own"
 _RECORD = "the value holds other values; name one of them in source, or give the field the type record"
-_BROKEN = "the text holds half of a surrogate pair"
+_TWICE = "the key appears twice in one object; ask for a file that has it once"
+HALF_A_PAIR = "the text holds half of a surrogate pair, as when a character was cut in two; ask for the whole text"
 
 
 @dataclass
@@ -96,11 +97,22 @@ def _scalar(found: Found, size: int, is_opened: bool) -> Column:
     is_record = values.is_record & (not is_opened)
     if is_record.any():
         is_record &= ~_matches(found, r"\A\{\s*\}\z")
-    causes = [(several, Code.CONVERSION, _SEVERAL), (is_record, Code.CONVERSION, _RECORD)]
-    causes.append((values.is_broken, Code.ENCODING, _BROKEN))
-    faults = [(np.unique(found.rows[mask]), code, message) for mask, code, message in causes if mask.any()]
+    causes = [*_repeats(found, several), (is_record, Code.CONVERSION, _RECORD)]
+    causes.append((values.is_broken, Code.ENCODING, HALF_A_PAIR))
     is_plain = None if values.is_plain is None else placed(values.is_plain, found.rows, size).fill_null(False)
-    return Column(placed(values.text, found.rows, size), is_plain, faults)
+    return Column(placed(values.text, found.rows, size), is_plain, _faults(found, causes))
+
+
+def _repeats(found: Found, several: Mask) -> list[tuple[Mask, Code, str]]:
+    """In JSON, a repeat that no list explains is a fault of the file, which no type mends."""
+    if not several.any():
+        return []
+    is_twice = several & found.is_repeat & ~found.is_listed & (not found.nodes.repeats)
+    return [(several & ~is_twice, Code.CONVERSION, _SEVERAL), (is_twice, Code.CONVERSION, _TWICE)]
+
+
+def _faults(found: Found, causes: list[tuple[Mask, Code, str]]) -> list[tuple[Indexes, Code, str]]:
+    return [(np.unique(found.rows[mask]), code, message) for mask, code, message in causes if mask.any()]
 
 
 def _matches(found: Found, pattern: str) -> Mask:
@@ -117,8 +129,7 @@ def _nested(found: Found, size: int, wanted: Field) -> Column:
     if is_listed.any():
         owners, lists = json_lists(text.filter(is_listed), rows[is_listed])
         column.text = _first(placed(lists, owners, size), column.text)
-    if (several := found.is_repeat & ~is_listed).any():
-        column.faults.append((np.unique(rows[several]), Code.CONVERSION, _SEVERAL))
+    column.faults = _faults(found, _repeats(found, found.is_repeat & ~is_listed))
     return column
 
 

@@ -64,6 +64,10 @@ class Nodes(ABC):
         """By name. An attribute's starts with `@`."""
         return self._children()
 
+    def has_text(self) -> bool:
+        """Whether any has a plain value of its own."""
+        return not self.is_structured().all() and bool(self.scalars().text.count())
+
     def spread(self) -> "Found":
         """These nodes, with the items of each list in its place."""
         return self.itself()
@@ -92,9 +96,14 @@ class Nodes(ABC):
     @classmethod
     def leads_to(cls, name: str, source: str) -> bool:
         """Whether a child of this name can be the first step of a source."""
-        source = source.removeprefix("./")
-        steps = [source, *(source[: mark.start()] for mark in re.finditer("[./]", source))]
-        return any(step == quoted(name) or cls.loose(cls.bare(step)) == cls.loose(name) for step in steps)
+        return bool(cls.after(name, source))
+
+    @classmethod
+    def after(cls, name: str, source: str) -> list[str]:
+        """What is left of a source, for each way in which a child of this name can be its first step."""
+        source, exact, loose = source.removeprefix("./"), quoted(name), cls.loose(name)
+        splits = [(source, ""), *((source[: m.start()], source[m.end() :]) for m in re.finditer("[./]", source))]
+        return [rest for step, rest in splits if step == exact or cls.loose(cls.bare(step)) == loose]
 
     @cached_property
     def _by_loose_name(self) -> dict[str, list[str]]:
