@@ -113,6 +113,9 @@ def test_coded_numbers(flat, field, expected):
         ("secret", {"length": 5}, "fixed", "longer than 5 characters"),
         ("sécré", {"length": 5}, {"kind": "fixed", "positions": "bytes"}, "longer than 5 bytes"),
         ('"sec\nret"', {"length": 9}, "fixed", "line end"),
+        ('" secret"', {"length": 9}, "fixed", "read as padding"),
+        ('"secret\t"', {"length": 9}, "fixed", "read as padding"),
+        ('"secret\r"', {}, {"kind": "csv", "quote": None, "escape": "\\"}, "carriage return"),
         ("12.345", {"length": 9, "implied_decimals": 2}, "fixed", "too many digits or decimals"),
         ("123456", {"length": 3, "storage": "packed"}, "fixed", "longer than 3 bytes"),
         ("-7", {"length": 3, "storage": "unsigned_binary"}, "fixed", "too many digits"),
@@ -259,3 +262,23 @@ def test_wrong_calls_write_nothing(flat, options, message):
         flat.write(flat.records(), **options)
 
     assert flat.files() == {}
+
+
+@pytest.mark.parametrize(
+    ("value", "file_format"),
+    [(" \xa0x", {"kind": "fixed", "trim": "right"}), ("x\r", {"kind": "csv", "quote": None, "escape": "\\"})],
+)
+def test_the_advice_for_a_blank_edge_lets_it_read_back(flat, value, file_format):
+    flat.write(flat.records(f'v\n"{value}"\ny\n', None), file_format=file_format, layout="a.json", line_end="crlf")
+    again = read(flat.out / "a.csv", flat.folder, file_format, schema=str(flat.out / "a.json"))
+
+    assert again.values == [(value,), ("y",)]
+
+
+@pytest.mark.parametrize("kind", ["csv", "fixed"])
+def test_a_record_that_equals_the_header_is_refused(flat, kind):
+    records = flat.records("x,y\n1,2\na,b\n", [{"name": "a", "source": "x"}, {"name": "b", "source": "y"}])
+    with pytest.raises(AirflowFailException, match="line 3: the record equals the header"):
+        flat.write(records, file_format={"kind": kind, "header": True})
+
+    assert flat.write(records, file_format={"kind": kind, "header": False})["rows"] == 2

@@ -7,6 +7,8 @@ import polars as pl
 
 from loadbay.formats.csv.grammar import literal
 from loadbay.formats.fixed.fields import is_binary
+from loadbay.formats.fixed.records import BLANK
+from loadbay.formats.text import trimmed
 from loadbay.options.errors import OptionError
 from loadbay.options.flat_file import FlatFileOutput
 from loadbay.options.formats.csv import Csv
@@ -29,6 +31,8 @@ class Lines:
         self.bom = "\ufeff".encode(self.encoding) if options.bom or name != self.encoding else b""
         self.end, self.fields = _LINE_ENDS[options.line_end], fields
         self.has_header = False
+        self.skips_header_again = True
+        """Its reader leaves out a record that equals the header."""
         self.carrier = self.encoding
         """The codec that turns finished lines into bytes."""
 
@@ -64,9 +68,13 @@ class DelimitedLines(Lines):
         self.csv, self.has_header = csv, csv.header != "none"
         self.delimiter = csv.delimiter or {"tsv": "\t", "tab": "\t", "psv": "|"}.get(options.path.lower()[-3:], ",")
         self._escape = None if csv.escape == csv.quote else csv.escape
+        self.skips_header_again = len(fields) > 1
 
     def of(self, columns: list[pl.Series], *, is_header: bool = False) -> pl.Series:
         cells = [self._cell(text, field).fill_null("") for text, field in zip(columns, self.fields, strict=True)]
+        if self._escape and not self.csv.quote and self.end == "\n":
+            message = "it ends in a carriage return, which would join the line end; set a quote, or line_end='crlf'"
+            refuse(cells[-1].str.ends_with("\r"), self.fields[-1].name, message)
         return _joined(cells, self.delimiter, self.end)
 
     def _cell(self, text: pl.Series, field: Field) -> pl.Series:
@@ -91,7 +99,7 @@ class FixedLines(Lines):
 
     def __init__(self, options: FlatFileOutput, fixed: Fixed, fields: list[Field]) -> None:
         super().__init__(options, fixed.encoding, placed(fields))
-        self.has_header, self.is_ragged = bool(fixed.header), fixed.ragged
+        self.has_header, self.is_ragged, self._trim = bool(fixed.header), fixed.ragged, fixed.trim
         has_binary = any(map(is_binary, fields))
         self.end = "" if (fixed.line_break or ("length" if has_binary else "")) == "length" else self.end
         self.counts_bytes = has_binary or fixed.positions == "bytes"
@@ -117,6 +125,8 @@ class FixedLines(Lines):
             coded = zoned.to_hex(text, field) if field.storage else self._signed(text, field)
             refuse(failed(text, coded), field.name, "the number has too many digits or decimals for its field")
             text = coded
+        elif not is_number(field) and not is_binary(field):
+            self._check_edges(text, field)
         if not is_binary(field):
             return self._text(text, field)
         if field.storage != "packed":
@@ -127,6 +137,13 @@ class FixedLines(Lines):
             message = "its bytes would read as a line end; set line_break='length'"
             refuse(content.str.contains_any(self._positions(pl.Series(["\r", "\n"])).to_list()), field.name, message)
         return content
+
+    def _check_edges(self, text: pl.Series, field: Field) -> None:
+        """Spaces at the end pass for padding. Other blanks are kept only by a reader that does not trim them."""
+        kept = text.str.strip_chars_end(" ")
+        is_changed = trimmed(kept, self._trim, BLANK + "\xa0").fill_null("") != kept
+        message = "it starts or ends with a blank that would be read as padding; set trim to 'right' or 'none'"
+        refuse(is_changed, field.name, message)
 
     def _signed(self, text: pl.Series, field: Field) -> pl.Series:
         if zoned.is_coded(field):

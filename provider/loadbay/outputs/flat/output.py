@@ -19,7 +19,7 @@ from loadbay.outputs.flat.append import Appender
 from loadbay.outputs.flat.lines import DelimitedLines, FixedLines, Lines
 from loadbay.outputs.flat.parts import Part, Parts
 from loadbay.outputs.flat.source import Source
-from loadbay.outputs.flat.spelling import Misfit, Spelling
+from loadbay.outputs.flat.spelling import Misfit, Spelling, refuse
 from loadbay.outputs.layouts import layout_text
 from loadbay.read.connections import Connections
 from loadbay.read.intake import Intake
@@ -70,11 +70,16 @@ class _Output:
 
     def make(self) -> Parts:
         lines = self._lines()
-        parts = Parts(self.options, lines, lines.bom + self._header(lines), self.intake.folder / "parts")
+        header = self._header(lines)
+        parts = Parts(self.options, lines, lines.bom + lines.encode(header), self.intake.folder / "parts")
         parts.folder.mkdir()
         for columns in self.source.frames(self.fields + self.keys):
             texts = [self.spell(values, field) for values, field in zip(columns, self.fields, strict=False)]
-            parts.add(lines.of(texts), as_text(columns[-1]) if self.keys else None)
+            records = lines.of(texts)
+            if len(header) and lines.skips_header_again:
+                message = "the record equals the header, so it would be read as one; leave it out, or set header=False"
+                refuse(records == header[0], None, message)
+            parts.add(records, as_text(columns[-1]) if self.keys else None)
             self.intake.progress.records += len(columns[0])
         if not parts.files and self.options.write_empty and not self.keys:
             parts.open_next()
@@ -142,9 +147,9 @@ class _Output:
             field.model_copy(update={"length": field.length or size}) for field, size in zip(fields, sizes, strict=True)
         ]
 
-    def _header(self, lines: Lines) -> bytes:
+    def _header(self, lines: Lines) -> pl.Series:
         names = [self.spell.of_text(pl.Series([field.name])) for field in self.fields]
-        return lines.encode(lines.of(names, is_header=True)) if lines.has_header else b""
+        return lines.of(names, is_header=True) if lines.has_header else pl.Series(dtype=pl.String)
 
     def _layout(self, parts: Parts) -> tuple[Path, str]:
         name, local = self.options.layout or "", parts.folder / "layout"
