@@ -79,6 +79,21 @@ def test_both_ways_give_the_same_values(sqlite_bay, case, way):
     assert len(reasons_in(bay.rejects)) == result.total("read") - len(expected)
 
 
+def test_a_flat_file_and_a_lookup_read_text_as_its_source_spelled_it(sqlite_bay):
+    bay, spelling = sqlite_bay, {"thousands": ".", "date_format": "%m/%d/%Y"}
+    records = reader("Csv", bay.put("a", "v;day\n1.234;01/02/2024\n"), **spelling)
+    bay.db.sql("CREATE TABLE t (v integer, rate real); CREATE TABLE rates (rate DECIMAL_TEXT)")
+    bay.db.sql("INSERT INTO rates VALUES ('2.125')")
+    schema = [{"name": "v", "type": "integer"}, {"name": "day", "type": "date", "format": "%d/%m/%Y"}]
+    out, sql = bay.folder / "out.csv", "SELECT rate FROM rates WHERE :v <> ''"
+
+    execute(loadbay.FlatFileOutputOperator(task_id="write", records=records, path=str(out), schema=schema))
+    bay.load(records=execute(loadbay.SqlLookupOperator(task_id="look", records=records, conn_id=bay.db.url, sql=sql)))
+
+    assert out.read_text() == "v,day\n1234,02/01/2024\n"
+    assert bay.rows() == [(1234, 2.125)]
+
+
 def test_a_reader_refuses_a_format_that_it_would_lose(sqlite_bay):
     with pytest.raises(AirflowFailException, match="without a type"):
         reader("Csv", sqlite_bay.put("a", "v\n20240102\n"), schema=[{"name": "v", "format": "%Y%d%m"}])

@@ -1,7 +1,6 @@
 """One table of a reader's output, as the fields of the file to write."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import polars as pl
 
@@ -9,6 +8,7 @@ from loadbay.formats.reading import Reading
 from loadbay.options.base import choices
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.flat_file import FlatFileOutput
+from loadbay.options.notation import Notation
 from loadbay.options.policies import OnError
 from loadbay.options.schema import Field
 from loadbay.options.types import TEXT
@@ -18,7 +18,6 @@ from loadbay.read.schemas import resolve_schemas
 from loadbay.read.stored import Stored
 from loadbay.records.batch import Batch
 from loadbay.records.convert import Converter, Mapping
-from loadbay.records.convert.values import PLAIN
 from loadbay.records.names import Names, listed
 from loadbay.records.zoned import is_coded
 
@@ -52,15 +51,12 @@ class Source:
 
     def frames(self, fields: list[Field]) -> Iterator[list[pl.Series]]:
         """A typed column for each field."""
-        mappings = [
-            Mapping(f, str(at), f.declared_type or TEXT, f.source, required=f.required) for at, f in enumerate(fields)
-        ]
-        convert = Converter(mappings, PLAIN, OnError.model_construct())
         for document in self.stored.documents():
+            convert = _converter(fields, document.notation)
             for batch in document.batches(Reading()):
                 if batch.table == self.table and len(batch.numbers):
                     self._place = document.label, batch
-                    typed = convert(replace(batch, plain=dict.fromkeys(batch.frame.columns, True)))
+                    typed = convert(batch)
                     for number, column, message in typed.rejects.select("number", "column", "message")[:1].rows():
                         raise Misfit(batch.numbers.index_of(number) or 0, column, message)
                     yield typed.frame.get_columns()
@@ -81,3 +77,13 @@ class Source:
         if wanted is not None and tables and wanted not in tables:
             raise OptionError(f"The records have no table {wanted!r}. {choices(wanted, tables)}")
         return wanted or next(iter(tables), "")
+
+
+def _converter(fields: list[Field], notation: Notation) -> Converter:
+    if notation.date_format or notation.timestamp_format:
+        # They say how the source spelled its dates, and a field's own format how to write them.
+        fields = [f.model_copy(update={"format": None}) if "%" in (f.format or "") else f for f in fields]
+    mappings = [
+        Mapping(f, str(at), f.declared_type or TEXT, f.source, required=f.required) for at, f in enumerate(fields)
+    ]
+    return Converter(mappings, notation, OnError.model_construct())
