@@ -6,7 +6,7 @@ import pytest
 
 from loadbay import OptionError
 from tests.support.column_values import check_values
-from tests.support.loading import counts
+from tests.support.loading import counts, reasons_in
 
 pytestmark = pytest.mark.parametrize("db", ["duckdb"], indirect=True)
 VALUES = [
@@ -18,6 +18,9 @@ VALUES = [
     ("TIMESTAMP_NS", "2024-01-01 00:00:01", datetime(2024, 1, 1, 0, 0, 1), ["9999-01-01 00:00:00"]),
     ("INTEGER[]", '"[1, 2]"', [1, 2], ["[1.5]", "x"]),
     ("STRUCT(a INTEGER)", '"{""a"": 1}"', {"a": 1}, ['"{""a"": 1, ""b"": 2}"']),
+    ("FLOAT[]", '"[0.1, 1]"', [pytest.approx(0.1), 1], ["[16777217]", "[0.1000000001]"]),
+    ("DOUBLE[]", '"[1, ""Infinity""]"', [1, float("inf")], ["[9007199254740993]", "[true]"]),
+    ("STRUCT(a DOUBLE)", '"{""a"": 1}"', {"a": 1}, ['"{""b"": 1}"']),
     ("VARCHAR", "a\0b", "a\0b", []),
     ("FLOAT", "0.5", 0.5, ["16777217"]),
 ]
@@ -59,3 +62,11 @@ def test_a_connection_of_the_duckdb_provider(bay, monkeypatch):
     bay.load(destination_conn_id="duck")
 
     assert bay.rows() == [(1,)]
+
+
+def test_a_list_that_would_change_is_rejected_with_its_value(bay):
+    bay.db.sql("CREATE TABLE t (v INTEGER[])")
+    bay.put("a.csv", "v\n[1]\n[1.5]\n")
+    bay.load()
+
+    assert [(row["column"], row["value"]) for row in reasons_in(bay.rejects)] == [("v", "[1.5]")]

@@ -21,7 +21,7 @@ VALUES = [
     ("varchar(3) CHARACTER SET utf8mb3", "Ł", "Ł", ["😀"]),
     ("varchar(3) CHARACTER SET latin2", "Ł", "Ł", ["€"]),
     ("enum('a''b','2')", "a'b", "a'b", ["A'B", "1"]),
-    ("set('a','b')", '"a,b"', "a,b", ["c"]),
+    ("set('a','b')", '"a,b"', "a,b", ["c", "3", "A", '"a,a"', '"a,"']),
     ("tinyint unsigned", "255", 255, ["256", "-1"]),
     ("bigint unsigned", str(2**64 - 1), 2**64 - 1, [str(2**64), "-1"]),
     ("decimal(5,2) unsigned", "1.25", Decimal("1.25"), ["-1", "1.255"]),

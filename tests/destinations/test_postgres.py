@@ -1,15 +1,18 @@
-from datetime import datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from ipaddress import ip_address
 from uuid import UUID
 
 import pytest
+from psycopg.types.multirange import Multirange
+from psycopg.types.range import Range
 
 from tests.support.column_values import check_values
 from tests.support.loading import counts, reasons_in
 
 pytestmark = pytest.mark.parametrize("db", ["postgres"], indirect=True)
 ID = "123e4567-e89b-12d3-a456-426614174000"
+NEW_YEAR = datetime(2024, 1, 1)
 TYPES = """CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN small AS numeric(3,1) CHECK (VALUE < 5);
 CREATE DOMAIN smaller AS small CHECK (VALUE < 3)"""
 VALUES = [
@@ -21,6 +24,15 @@ VALUES = [
     ("numeric(4,1)[]", "{1.50}", [Decimal("1.5")], ["{1.55}"]),
     ("varchar(2)[]", "{ab}", ["ab"], ["{abc}", '"{""ab ""}"']),
     ("timestamp(0)[]", "{2024-01-01}", [datetime(2024, 1, 1)], ["{2024-01-01T00:00:00.6}"]),
+    ("timestamp[]", '"{NULL,2024-01-01 00:00}"', [None, NEW_YEAR], ["{2024-01-01 10:00+05}"]),
+    ("date[]", "[2:2]={2024-01-01}", [NEW_YEAR.date()], ["{2024-01-01 10:00}", "{01/02/2024}", "{today}"]),
+    ("timetz(0)", "12:00Z", time(12, tzinfo=UTC), ["12:00", "12:00:00.6Z", "2024-01-01 12:00Z", "12:00 EST"]),
+    ("real[]", "{0.1}", [0.1], ["{16777217}"]),
+    ("daterange", '"[2024-01-01,)"', Range(date(2024, 1, 1), None), ['"[01/02/2024,03/04/2024)"']),
+    ("tstzrange", '"[""2024-01-01 05:00+05"",)"', Range(NEW_YEAR.replace(tzinfo=UTC)), ['"[2024-01-01 10:00,)"']),
+    ("tsmultirange", "{empty}", Multirange(), ['"{[2024-01-01 10:00Z,)}"']),
+    ("smaller[]", "{2.5}", "{2.5}", ["{2.55}"]),
+    ("money", "1.25", "$1.25", ["1.255"]),
     ("inet", "10.0.0.1", ip_address("10.0.0.1"), ["10.0.0.256"]),
     ("text", "a", "a", ["a\0b"]),
     ("timestamp(0)", "2024-01-01 00:00:01", datetime(2024, 1, 1, 0, 0, 1), ["2024-01-01 00:00:00.6"]),
@@ -111,3 +123,13 @@ def test_parents_that_a_policy_hides_still_count(bay):
     bay.put("a.csv", "p\n1\n2\n")
 
     assert counts(bay.load(destination_conn_id=bay.db.url.replace("//postgres@", f"//{role}@"))) == (2, 1, 1)
+
+
+def test_the_settings_of_the_server_change_no_value(bay):
+    name = bay.db.url.rpartition("/")[2]
+    bay.db.sql(f"""CREATE TABLE t (i interval, a text[]);
+        ALTER DATABASE {name} SET IntervalStyle = sql_standard; ALTER DATABASE {name} SET array_nulls = off""")
+    bay.put("a.csv", "i,a\n-1 2:00:00,{NULL}\n")
+    bay.load()
+
+    assert bay.rows("extract(epoch FROM i), a[1]") == [(-22 * 3600, None)]

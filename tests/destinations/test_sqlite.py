@@ -90,3 +90,73 @@ def test_keys_are_told_apart_as_the_table_does(bay):
     bay.load("upsert")
 
     assert bay.reasons() == [(2, "duplicate_key"), (3, "duplicate_key")]
+
+
+@pytest.mark.parametrize(
+    ("native", "stored", "sent", "other"),
+    [
+        ("DATETIME", "2024-01-01T10:00:00", "2024-01-01T10:00:00", "2024-01-01 10:00:00.000001"),
+        ("DATETIME", "2024-01-01 23:59:59.999900000", "2024-01-01 23:59:59.9999", "2024-01-02 23:59:59.9999"),
+        ("TIMESTAMPTZ", "2024-01-01T12:00:00.5+02:00", "2024-01-01 10:00:00.5Z", "2024-01-01 12:00:00.5Z"),
+        ("DATE", "2024-01-01 00:00:00", "2024-01-01", "2024-01-02"),
+        ("TIME", "10:00", "10:00:00", "10:00:01"),
+        ("UUID", "AB" * 16, "ab" * 16, "ac" * 16),
+        ("DECIMAL_TEXT", "-1.50", "-1.5", "1.5"),
+        ("DECIMAL_TEXT", "10", "10.0", "1"),
+        ("DECIMAL_TEXT", "0", "-0.0", "0.01"),
+        ("DECIMAL_TEXT(5,2)", "1.5", "1.5", "15"),
+        ("", 1, "1", "01"),
+    ],
+)
+def test_a_key_matches_in_any_spelling(bay, native, stored, sent, other):
+    bay.db.sql(f"CREATE TABLE t (n text COLLATE NOCASE, k {native}, v text, PRIMARY KEY (n, k))")
+    bay.db.sql(f"INSERT INTO t VALUES ('a', {stored!r}, 'old'), ('b', {stored!r}, 'old')")
+    bay.put("a.csv", f"n,k,v\nA,{sent},new\nA,{other},other\n")
+    result = bay.load("upsert")
+
+    assert (result.total("updated"), result.total("inserted")) == (1, 1)
+    assert bay.db.sql("SELECT n, k FROM t WHERE v = 'new'") == [("A", stored)]
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        ("(1704103200)", "could double"),
+        ("('01/01/2024 10:00')", "could double"),
+        ("('2024-01-01T10:00:00Z')", "could double"),
+        ("('2024-01-01T10:00'), ('2024-01-01 10:00:00')", "several rows"),
+    ],
+)
+def test_keys_that_cannot_be_matched_fail_the_file(bay, stored, message):
+    bay.db.sql(f"CREATE TABLE t (k DATETIME PRIMARY KEY); INSERT INTO t VALUES {stored}")
+    before = bay.rows()
+    bay.put("a.csv", "k\n2024-01-01 10:00:00\n")
+
+    assert message in bay.load("upsert").files[0].message
+    assert bay.rows() == before
+
+
+def test_two_spellings_in_one_file_are_one_key(bay):
+    bay.put("a.csv", "k,v\n1.50,a\n1.5,b\n2.5,c\n")
+    bay.load("upsert", conflict_fields="k", on_duplicate_key="last")
+
+    assert bay.rows() == [("1.50", "b"), ("2.5", "c")]
+
+
+@pytest.mark.parametrize(
+    ("native", "older", "newer"),
+    [
+        ("DECIMAL_TEXT", "20240101120000.123456", "20240101120000.123457"),
+        ("DECIMAL_TEXT", "9.5", "10"),
+        ("DECIMAL_TEXT", "-1.25", "-1.2"),
+        ("DECIMAL_TEXT", "-10", "-9"),
+        ("DATETIME", "2024-01-01T10:00:00.000001", "2024-01-01T10:00:00.000002"),
+    ],
+)
+def test_versions_are_compared_by_value(bay, native, older, newer):
+    bay.db.sql(f"CREATE TABLE t (k integer PRIMARY KEY, at {native}, v text)")
+    bay.db.sql(f"INSERT INTO t VALUES (1, '{older}', 'stored'), (2, '{newer}', 'stored')")
+    bay.put("a.csv", f"k,at,v\n1,{newer},sent\n2,{older},sent\n")
+    bay.load("upsert", version_field="at")
+
+    assert bay.rows("k, v") == [(1, "sent"), (2, "stored")]

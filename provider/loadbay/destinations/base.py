@@ -96,6 +96,10 @@ class Destination(ABC):
         """The name that the database sees when SQL writes this one without quotes."""
         return name
 
+    def folded(self, name: str) -> str:
+        """The same for two names that the database takes for one column."""
+        return name
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Commit at the end, or roll back on any exception. Inside another, it is a savepoint."""
@@ -136,6 +140,12 @@ class Destination(ABC):
 
     def definition(self, columns: list[Column], keys: Sequence[Sequence[str]]) -> str:
         """The first of `keys` is the primary key; the others are unique."""
+        seen: dict[str, str] = {}
+        for column in columns:
+            if (other := seen.setdefault(self.folded(column.name), column.name)) != column.name:
+                raise OptionError(
+                    f"The database cannot tell the columns {other!r} and {column.name!r} apart. Rename one in a schema."
+                )
         parts = [f"{self.quote(c.name)} {self.column_sql(c, keys)}{' NOT NULL' * (not c.nullable)}" for c in columns]
         parts += [f"{'UNIQUE' if at else 'PRIMARY KEY'} ({self.quoted(key)})" for at, key in enumerate(keys)]
         return f"({', '.join(parts)})"
@@ -161,6 +171,13 @@ class Destination(ABC):
     def staged(self, column: Column) -> Column:
         """The column in a stage, where the database must accept every converted value."""
         return Column(column.name, column.type, native=column.native)
+
+    def misfits(self, column: Column, values: pl.Series) -> tuple[pl.Series, str] | None:
+        """A mask of the values that it would change unasked, and why. A table that can have any takes no bulk."""
+        return None
+
+    def respell_keys(self, stage: Table, table: Table, keys: list[str]) -> None:  # noqa: B027
+        """Make equal keys match, where the database compares their spelling."""
 
     def unstaged(self, column: Column, value: str) -> str:
         """A staged value as its column's own type."""

@@ -27,6 +27,8 @@ class Merge:
 
     def run(self, broken_roots: Iterable[int] = ()) -> None:
         for stage in self.stages:
+            if stage.upsert:
+                self.db.respell_keys(stage.rows, stage.table, stage.upsert.keys)
             self.db.analyze(stage.rows)
         if self.unit == ROOT:
             self._take_families([*broken_roots, *(r.root or 0 for stage in self.stages for r in stage.refused)])

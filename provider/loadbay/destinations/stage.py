@@ -12,6 +12,7 @@ from loadbay.destinations.table import Column, Table
 from loadbay.options.errors import DataError
 from loadbay.options.types import Type
 from loadbay.records.batch import Reject
+from loadbay.records.codes import Code
 
 NUMBER, ROOT = "loadbay_number", "loadbay_root"
 
@@ -42,11 +43,24 @@ class Stage:
         """The rows that the stage itself could not hold."""
 
     def fill(self, frames: Iterable[pl.DataFrame]) -> None:
+        frames = map(self._without_misfits, frames)
         if self.db.stages_everything:
             self.db.write(self.rows, frames)
         else:
             for frame in frames:
                 self._fill_or_halve(frame)
+
+    def _without_misfits(self, frame: pl.DataFrame) -> pl.DataFrame:
+        for name in [] if self.table.takes_bulk else self.names:
+            if found := self.db.misfits(self._columns[name], frame[name]):
+                mask, message = found
+                rows = zip(*(frame[column].filter(mask) for column in (NUMBER, self.unit, name)), strict=True)
+                self.refused += [
+                    Reject(number, Code.CONVERSION, message, column=name, value=value, root=unit)
+                    for number, unit, value in rows
+                ]
+                frame = frame.filter(~mask)
+        return frame
 
     def _fill_or_halve(self, frame: pl.DataFrame) -> None:
         try:
@@ -88,25 +102,36 @@ class Stage:
     @property
     def compared(self) -> list[str]:
         assert self.upsert
-        return [name for name in self.names if name not in self.upsert.keys + self.upsert.uncompared]
+        others = [name for name in self.names if name not in self.upsert.keys + self.upsert.uncompared]
+        return self._loose_keys + others
+
+    @property
+    def _loose_keys(self) -> list[str]:
+        """Those that can match a value that is not the same: by a collation, or as 0 does -0."""
+        assert self.upsert
+        return [key for key in self.upsert.keys if self._columns[key].type.kind in ("text", "float")]
 
     def merge(self, condition: str) -> Counter[str]:
         """Move the rows that meet the condition into the table, and count them as the database does."""
         if self.upsert is None:
             return Counter(inserted=self._insert(condition))
         db, upsert, source = self.db, self.upsert, f"{self.rows.sql} s"
-        same_key, stale, changed = self.matches(upsert.keys), self._is_stale(), self._is_changed()
-        state = f"CASE WHEN {stale} THEN 1 WHEN {changed} THEN 2 ELSE 3 END"
+        same_key, stale, respelled = self.matches(upsert.keys), self._is_stale(), self._differs(self._loose_keys)
+        changed = self._differs([name for name in self.compared if name not in upsert.keys])
+        state = f"CASE WHEN {stale} THEN 1 WHEN {respelled} THEN 4 WHEN {changed} THEN 2 ELSE 3 END"
         states = f"SELECT {state} AS state FROM {source} JOIN {self.table.sql} t ON {same_key} WHERE {condition}"
         found = {int(k): int(n) for k, n in db.query(f"SELECT state, count(*) FROM ({states}) states GROUP BY state")}
         counts = Counter(superseded=found.get(1, 0), unchanged=found.get(3, 0))
         staged = db.query(f"SELECT count(*) FROM {source} WHERE {condition}")[0][0]
         is_new = f"{condition} AND NOT EXISTS (SELECT 1 FROM {self.table.sql} t WHERE {same_key})"
         if not self.table.is_unique(upsert.keys) and sum(found.values()) + len(self.select(NUMBER, is_new)) > staged:
-            raise DataError(f"{self.table.name} has several rows with one key. Set conflict_fields to a unique key.")
-        if found.get(2):
-            values = {name: self.value(name) for name in self.names if name not in upsert.keys}
-            counts["updated"] = db.update(self.table, self.rows, values, same_key, f"{condition} AND {state} = 2")
+            raise several_rows(self.table)
+        # Setting a key costs index writes, so only the rows that need it do.
+        for case, keys in ((2, []), (4, self._loose_keys)):
+            if found.get(case):
+                values = {name: self.value(name) for name in self.names if name in keys or name not in upsert.keys}
+                chosen = f"{condition} AND {state} = {case}"
+                counts["updated"] += db.update(self.table, self.rows, values, same_key, chosen)
         if sum(found.values()) < staged:
             counts["inserted"] = self._insert(is_new if found else condition)
         return counts
@@ -123,13 +148,20 @@ class Stage:
         )
         return f"{ours} < {theirs}"
 
-    def _is_changed(self) -> str:
+    def _differs(self, names: list[str]) -> str:
         db = self.db
         tests = [
             db.differs(*(db.comparable(self._columns[name], v) for v in (self.value(name), f"t.{db.quote(name)}")))
-            for name in self.compared
+            for name in names
         ]
         return _any_of(tests) if tests else "1 = 0"
+
+
+def several_rows(table: Table) -> DataError:
+    return DataError(
+        f"{table.name} has several rows with one key, perhaps in different spellings. "
+        "Delete all but one, or set conflict_fields to a unique key."
+    )
 
 
 def _any_of(tests: list[str]) -> str:

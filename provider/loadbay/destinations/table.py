@@ -8,6 +8,15 @@ from loadbay.options.types import Type
 
 
 @dataclass(frozen=True)
+class Element:
+    """What an array or a range is made of."""
+
+    type: Type
+    is_clock: bool = False
+    """It is the type's time of day and offset, with no date."""
+
+
+@dataclass(frozen=True)
 class Column:
     name: str
     type: Type
@@ -18,6 +27,8 @@ class Column:
     """The database's own name for the type."""
     is_long: bool = False
     """In a new table, its text needs the database's largest type."""
+    element: Element | None = None
+    """Where the database would not keep each exactly."""
 
     @property
     def is_mandatory(self) -> bool:

@@ -49,13 +49,13 @@ def is_nested(native: str) -> bool:
 
 
 def _add_constraints(db: Destination, table: Table, names: tuple[str, ...]) -> None:
-    cast = {column.name: column.native for column in table.columns if is_cast(column.native)}
+    cast = {column.name for column in table.columns if is_cast(column.native)}
     for kind, name, columns, condition, parent, parent_columns in db.query(_CONSTRAINTS, names):
         if kind in ("PRIMARY KEY", "UNIQUE"):
             table.unique[name] = columns
         if kind == "PRIMARY KEY":
             table.primary_key = columns
-        if kind == "CHECK" and not cast.keys() & columns:
+        if kind == "CHECK" and cast.isdisjoint(columns):
             table.checks.append(Check(name, condition, list(dict.fromkeys(columns))))
         if kind == "FOREIGN KEY":
             parent_sql = table.sql.removesuffix(db.quote(names[1])) + db.quote(parent)
@@ -64,18 +64,6 @@ def _add_constraints(db: Destination, table: Table, names: tuple[str, ...]) -> N
         if set(columns := expressions[1:-1].split(", ")) <= {column.name for column in table.columns}:
             table.unique[name] = columns
     table.takes_bulk = not cast
-    table.checks += [
-        Check(f"{name} {native}", _survives(db.quote(name), native), [name]) for name, native in cast.items()
-    ]
-
-
-def _survives(value: str, native: str) -> str:
-    """The value reads back as it was sent."""
-    typed = f"TRY_CAST({value} AS {native})"
-    back, sent = (f"CAST(to_json({typed}) AS VARCHAR)", f"CAST(json({value}) AS VARCHAR)")
-    if not is_nested(native):
-        back, sent = f"CAST({typed} AS VARCHAR)", value
-    return f"{back} IS NOT DISTINCT FROM {sent}"
 
 
 def _type(native: str) -> Type:

@@ -13,7 +13,7 @@ import polars as pl
 
 from loadbay.destinations import Database
 from loadbay.destinations.base import Destination, Refused
-from loadbay.destinations.duckdb import catalog
+from loadbay.destinations.duckdb import casts, catalog
 from loadbay.destinations.duckdb.journal import Journal, Step
 from loadbay.destinations.table import Column, Table
 from loadbay.options.errors import LoadbayError, OptionError, ServiceError, TransientError
@@ -129,6 +129,9 @@ class Duckdb(Destination):
                     raise TransientError("DuckDB could not repeat the transaction's earlier steps.") from None
                 raise
 
+    def folded(self, name: str) -> str:
+        return name.encode().lower().decode()
+
     def describe(self, name: str) -> Table:
         return catalog.describe(self, name)
 
@@ -148,23 +151,53 @@ class Duckdb(Destination):
         is_cast = column.native and catalog.is_cast(column.native)
         return Column(column.name, column.type, native="" if is_cast else column.native)
 
+    def misfits(self, column: Column, values: pl.Series) -> tuple[pl.Series, str] | None:
+        if not catalog.is_cast(column.native):
+            return None
+        sent = f"CAST(v AS {self.type_sql(column.type)})"
+        with self._translated(), self._offering(values.to_frame("v").with_row_index("n")):
+            answer = self.query(f"SELECT {casts.read_back_sql(sent, column.native)} FROM loadbay_rows ORDER BY n")
+        back = pl.Series([text for (text,) in answer], dtype=pl.String)
+        message = f"the value would not read back as it was written from a column of type {column.native}"
+        return casts.are_changed(values, back, column.native), message
+
     def comparable(self, column: Column, value: str) -> str:
+        if column.type.kind == "float":  # 0 equals -0.
+            return f"row({value}, signbit({value}))"
+        if catalog.is_nested(column.native):
+            return casts.read_back_sql(value, column.native)
         if column.type.kind == "json":
-            return f"CAST({f'json(to_json({value}))' if catalog.is_nested(column.native) else value} AS VARCHAR)"
+            return f"CAST({value} AS VARCHAR)"
         return f"encode(CAST({value} AS VARCHAR))" if column.type.kind == "text" else value
 
     def update(self, table: Table, stage: Table, assignments: dict[str, str], match: str, condition: str) -> int:
         """To set an indexed column, DuckDB deletes the row, which its children forbid. So only a change sets one."""
         indexed = {*chain(*table.unique.values(), *(key.columns for key in table.foreign_keys))} & assignments.keys()
         others = {name: value for name, value in assignments.items() if name not in indexed}
-        updated = 0
+        updated = self._flip_zeros(table, stage, assignments, match, condition)
         if indexed and others:
             pairs = ((table.column(name), assignments[name], f"t.{self.quote(name)}") for name in indexed)
             changes = " OR ".join(
                 self.differs(self.comparable(c, new), self.comparable(c, old)) for c, new, old in pairs
             )
-            updated = super().update(table, stage, others, match, f"{condition} AND NOT ({changes})")
+            updated += super().update(table, stage, others, match, f"{condition} AND NOT ({changes})")
         return updated + super().update(table, stage, assignments, match, condition)
+
+    def _flip_zeros(self, table: Table, stage: Table, assignments: dict[str, str], match: str, condition: str) -> int:
+        """An update in place skips a change from -0 to 0. With RETURNING, DuckDB writes the row anew."""
+        floats = {f"t.{self.quote(n)}": new for n, new in assignments.items() if table.column(n).type.kind == "float"}
+        if not floats:
+            return 0
+        flips = " OR ".join(
+            f"({old} = 0 AND {new} = 0 AND signbit({old}) <> signbit({new}))" for old, new in floats.items()
+        )
+        condition = f"{condition} AND ({flips})"
+        count: int = self.query(f"SELECT count(*) FROM {table.sql} t, {stage.sql} s WHERE {match} AND {condition}")[0][
+            0
+        ]
+        if count:
+            super().update(table, stage, assignments, match, f"{condition} RETURNING 1")
+        return count
 
     def index(self, table: Table, names: list[str]) -> None:
         """It skips row groups by their least and greatest value."""

@@ -43,7 +43,9 @@ def add_columns(db: Destination, table: Table) -> None:
         table.columns.append(Column(name, type_, null == "YES", has_default, is_computed, native))
     # LOAD DATA cannot fill a bit, and once it decodes a binary value, it takes a counter's 0 as a call for the next.
     is_binary = any(column.type.kind == "binary" for column in table.columns)
-    table.takes_bulk = not any(row[1].startswith("bit") or (is_binary and "auto_increment" in row[6]) for row in rows)
+    table.takes_bulk = not any(
+        row[1].startswith(("bit", "set")) or (is_binary and "auto_increment" in row[6]) for row in rows
+    )
     for index, group in groupby(db.query(f"SHOW INDEX FROM {table.sql}"), lambda row: row[2]):
         parts = list(group)
         if all(not int(part[1]) and part[4] and part[7] is None for part in parts):

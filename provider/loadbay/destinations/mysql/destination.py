@@ -92,6 +92,9 @@ class Mysql(SideDdl):
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
 
+    def folded(self, name: str) -> str:
+        return name.lower()
+
     def guard_transactions(self) -> None:
         """In an XA transaction, a statement that would commit is an error."""
         self.execute("ROLLBACK")  # A rehearsal may have begun, and has done nothing yet.
@@ -208,6 +211,15 @@ class Mysql(SideDdl):
 
     def staged(self, column: Column) -> Column:
         return Column(column.name, column.type, native=types.staged_type(column))
+
+    def misfits(self, column: Column, values: pl.Series) -> tuple[pl.Series, str] | None:
+        """A set would take a number for a bit mask, ignore case and drop a repeat."""
+        if not column.native.startswith("set"):
+            return None
+        members = values.str.split(",")
+        known = members.list.set_intersection(pl.Series([types.labels(column.native)]))
+        mask = (known.list.len() != members.list.len()) & (values != "")
+        return mask.fill_null(False), "the value is not a list of the column's labels, each at most once"
 
     def comparable(self, column: Column, value: str) -> str:
         if column.type.kind not in ("text", "json", "binary"):

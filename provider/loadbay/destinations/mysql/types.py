@@ -63,14 +63,18 @@ def read_type(declared: str, collation: str, remark: str) -> Type:
         kind = {"datetime": "timestamp", "timestamp": "timestamptz"}.get(base, base)
         return replace(Type.parse(kind), fraction=sizes[0] if sizes else 0)
     if base == "enum":
-        labels = re.findall("'((?:[^']|'')*)'", declared)
-        return Type("text", labels=tuple(label.replace("''", "'").replace("\\\\", "\\") for label in labels))
+        return Type("text", labels=labels(declared))
     if base == "binary":  # It pads with zeros.
         return Type("binary", length=sizes[0], altered=rf"\A.{{0,{sizes[0] * 2 - 1}}}\z")
     if base == "varbinary" or base.endswith("blob"):
         return Type("binary", length=sizes[0] if sizes else None)
     changed = [_FOREIGN_CHARACTERS.get(collation.partition("_")[0]), r" \z" if base == "char" else None]
     return Type("text", length=sizes[0] if "char" in base else None, altered="|".join(filter(None, changed)) or None)
+
+
+def labels(declared: str) -> tuple[str, ...]:
+    """Those of an enum or a set."""
+    return tuple(label.replace("''", "'").replace("\\\\", "\\") for label in re.findall("'((?:[^']|'')*)'", declared))
 
 
 def _integer(bits: int, is_unsigned: bool) -> Type:

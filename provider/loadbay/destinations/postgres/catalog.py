@@ -1,7 +1,7 @@
 """Reads a table's definition from PostgreSQL's catalog."""
 
 from loadbay.destinations.base import Destination
-from loadbay.destinations.table import Check, Column, ForeignKey, Table, split_name
+from loadbay.destinations.table import Check, Column, Element, ForeignKey, Table, split_name
 from loadbay.options.errors import OptionError
 from loadbay.options.types import NUL, Type
 
@@ -49,6 +49,24 @@ SELECT attname, typname, size, format_type(type, -1), required, has_default, com
        CASE WHEN typtype = 'e' THEN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = type) END
 FROM resolved JOIN pg_type t ON t.oid = type AND typtype <> 'd' ORDER BY attnum
 """
+# Down through domains, arrays, ranges and multiranges, which older servers lack.
+_ELEMENTS = """
+WITH RECURSIVE inside AS (
+    SELECT attname, atttypid AS type, atttypmod AS size, false AS is_element
+    FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
+  UNION ALL
+    SELECT attname, next.type, greatest(size, typtypmod), is_element OR typtype <> 'd'
+    FROM inside JOIN pg_type t ON t.oid = inside.type, LATERAL (SELECT CASE
+        WHEN typtype = 'd' THEN typbasetype
+        WHEN typcategory = 'A' THEN typelem
+        WHEN typtype IN ('r', 'm') THEN
+            (SELECT rngsubtype FROM pg_range r WHERE t.oid IN (rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid))
+    END AS type) next WHERE next.type IS NOT NULL
+)
+SELECT attname, typname, size FROM inside JOIN pg_type t ON t.oid = type
+WHERE typname = 'timetz' OR is_element AND typtype = 'b' AND typname IN
+    ('date', 'time', 'timestamp', 'timestamptz', 'float4', 'float8', 'numeric', 'money', 'char', 'name')
+"""
 _NAMES = """ARRAY(SELECT attname::text FROM unnest({keys}) WITH ORDINALITY k(n, at)
     JOIN pg_attribute ON attrelid = {table} AND attnum = n ORDER BY at)"""
 _SQL_NAME = """(SELECT ARRAY[nspname, relname]::text[]
@@ -94,9 +112,14 @@ def describe(db: Destination, name: str) -> Table:
     oid, schema, table_name, *traits = found[0]
     table = _named(db, schema, table_name)
     table.takes_bulk, table.rewrites_rows, table.may_defer = traits
+    elements = {column: _element(base, size) for column, base, size in db.query(_ELEMENTS, [oid])}
     for column, base, size, native, required, has_default, computed, labels in db.query(_COLUMNS, [oid]):
         type_ = _type(base, size) if labels is None else Type("text", labels=tuple(labels))
-        table.columns.append(Column(column, type_, not required, has_default, computed, native))
+        table.columns.append(
+            Column(column, type_, not required, has_default, computed, native, element=elements.get(column))
+        )
+    # COPY would read money by the server's locale.
+    table.takes_bulk &= not any(column.element or column.native == "money" for column in table.columns)
     for kind, constraint, columns, condition, parent, parent_columns, child in db.query(_CONSTRAINTS, [oid]):
         if kind == "c":
             table.checks.append(Check(constraint, condition, columns))
@@ -128,17 +151,12 @@ def _type(base: str, size: int) -> Type:
         return Type("decimal", precision=max(precision, scale), scale=scale)
     if base in ("time", "timestamp", "timestamptz"):
         return Type(Type.parse(base).kind, fraction=6 if size < 0 else size)
-    if (kept := _kept_digits(base, size)) is not None:
-        return Type("text", altered=rf"{NUL}|\.[0-9]{{{kept}}}[0-9]*[1-9]|[0-9][eE]-")
-    if base == "_varchar" and size > 0:  # Spaces past the length are cut without a word.
+    if base in ("interval", "_interval"):
+        return Type("text", altered=rf"{NUL}|\.[0-9]{{{min(size & 0xFFFF, 6)}}}[0-9]*[1-9]|[0-9][eE]-")
+    if base in ("_varchar", "_bpchar") and size > 0:  # Spaces past the length are cut without a word.
         return Type("text", altered=rf'{NUL}|[{{,]\s*"[^"]{{{size - 4},}} "')
     return Type("text", length=size - 4 if base in TEXT_TYPES and size > 0 else None, altered=NUL)
 
 
-def _kept_digits(base: str, size: int) -> int | None:
-    """For a type that is sent as text, the digits after the point to which the server rounds."""
-    if base == "_numeric" and size >= 0:
-        return max((((size - 4) & 0x7FF) ^ 1024) - 1024, 0)
-    if base.lstrip("_") in ("time", "timetz", "timestamp", "timestamptz", "interval"):
-        return min(size & 0xFFFF, 6)
-    return None
+def _element(base: str, size: int) -> Element:
+    return Element(_type("timestamptz", size), is_clock=True) if base == "timetz" else Element(_type(base, size))

@@ -13,12 +13,13 @@ from psycopg.pq import TransactionStatus
 
 from loadbay.destinations import Database
 from loadbay.destinations.base import Destination, lock_key
-from loadbay.destinations.postgres import catalog, copy
+from loadbay.destinations.postgres import catalog, copy, elements
 from loadbay.destinations.postgres.errors import translated
 from loadbay.destinations.table import Column, Table
 from loadbay.options.errors import OptionError, TransientError
 from loadbay.options.types import TEXT, Type
 from loadbay.records.ahead import ahead
+from loadbay.records.convert import dtype_of
 
 _TYPES = {
     "text": "text", "integer": "bigint", "decimal": "numeric", "float": "double precision", "boolean": "boolean",
@@ -26,6 +27,8 @@ _TYPES = {
     "timestamptz": "timestamp with time zone", "binary": "bytea", "json": "jsonb", "record": "jsonb", "list": "jsonb",
 }  # fmt: skip
 _STAGED_AS_IS = {*copy.SAME_ON_THE_WIRE, "numeric", "uuid", copy.TIME} - {"json"}
+_SETTINGS = """SET client_encoding = 'UTF8'; SET work_mem = '64MB'; SET jit = off;
+SET IntervalStyle = postgres; SET array_nulls = on; SET extra_float_digits = 3"""
 _ROUTINE = "SELECT prokind, oid::regproc::text FROM pg_proc WHERE oid = coalesce(to_regproc($1), to_regproc($2))"
 
 
@@ -47,7 +50,7 @@ class Postgres(Destination):
         connection.autocommit, connection.prepare_threshold = True, None
         # A raw cursor leaves the % in a name alone.
         self._cursor = psycopg.RawCursor(connection, row_factory=psycopg.rows.tuple_row)
-        self.execute("SET client_encoding = 'UTF8'; SET work_mem = '64MB'; SET jit = off")
+        self.execute(_SETTINGS)
         if connection.info.server_version >= 140000:
             # Without it, the server finishes a killed task's statement and holds its locks meanwhile.
             with suppress(psycopg.Error):
@@ -126,11 +129,22 @@ class Postgres(Destination):
             else Column(column.name, TEXT, native="text")
         )
 
+    def misfits(self, column: Column, values: pl.Series) -> tuple[pl.Series, str] | None:
+        if not column.element:
+            return None
+        advice = "write dates and times in ISO, with an offset exactly where the type has a zone"
+        message = f"the value does not fit {column.native} without being rounded, cut or guessed"
+        is_temporal = dtype_of(column.element.type).is_temporal()
+        return elements.are_inexact(values, column.element), f"{message}; {advice}" if is_temporal else message
+
     def unstaged(self, column: Column, value: str) -> str:
         return value if column.native in _STAGED_AS_IS else f"CAST({value} AS {column.native})"
 
     def comparable(self, column: Column, value: str) -> str:
-        return value if column.native in _STAGED_AS_IS - {"citext"} else f"CAST({value} AS text)"
+        if column.type.kind == "float":  # 0 equals -0.
+            return f"float8send({value})"
+        is_exact = column.native in _STAGED_AS_IS and column.type.kind != "text"
+        return value if is_exact else f'CAST({value} AS text) COLLATE "C"'
 
     def analyze(self, table: Table) -> None:
         self.execute(f"SET LOCAL default_statistics_target = 10; ANALYZE {table.sql}")

@@ -12,12 +12,13 @@ from adbc_driver_manager import AdbcConnection, AdbcStatement, AdbcStatusCode, E
 
 from loadbay.destinations import Database
 from loadbay.destinations.base import Destination, Refused
-from loadbay.destinations.sqlite import catalog
+from loadbay.destinations.sqlite import catalog, spellings
 from loadbay.destinations.table import Column, Table
 from loadbay.options.errors import LoadbayError, OptionError, ServiceError, TransientError
 from loadbay.options.types import Type
 from loadbay.records.ahead import ahead
 from loadbay.records.codes import Code
+from loadbay.records.convert import dtype_of
 from loadbay.records.render import as_text
 
 # TEXT in a type's name stops SQLite from turning its values into floats.
@@ -75,6 +76,9 @@ class Sqlite(Destination):
     def describe(self, name: str) -> Table:
         table = catalog.describe(self, name)
         self._orphans[table.name] = self._count_orphans(table)
+        # Such a decimal keeps the spelling that it came in, so the index would not notice a repeated key.
+        keys = [table.column(name) for key in table.unique.values() for name in key]
+        table.takes_bulk = not any(spellings.is_decimal_text(key) and dtype_of(key.type) == pl.String for key in keys)
         if catalog.settles_conflicts(self, table):
             # Only then, since it also overrides the OR IGNORE and OR REPLACE in a trigger.
             self.insert_sql = Destination.insert_sql.replace("INSERT", "INSERT OR ABORT")
@@ -87,14 +91,8 @@ class Sqlite(Destination):
             return f"{name}({type_.precision},{type_.scale})"
         return f"VARCHAR({type_.length})" if type_.kind == "text" and type_.length else name
 
-    def create(self, table: Table, columns: list[Column], keys: Sequence[Sequence[str]] = ()) -> None:
-        seen: dict[bytes, str] = {}
-        for column in columns:
-            if (other := seen.setdefault(column.name.encode().lower(), column.name)) != column.name:
-                raise OptionError(
-                    f"SQLite cannot tell the columns {other!r} and {column.name!r} apart. Rename one in a schema."
-                )
-        super().create(table, columns, keys)
+    def folded(self, name: str) -> str:
+        return name.encode().lower().decode()
 
     def write(self, table: Table, frames: Iterable[pl.DataFrame]) -> int:
         written = 0
@@ -127,7 +125,10 @@ class Sqlite(Destination):
         return f"{value} COLLATE BINARY"
 
     def magnitude(self, column: Column, value: str) -> str:
-        return f"CAST({value} AS NUMERIC)" if column.type.kind == "decimal" else value
+        return value if column.type.kind == "text" else spellings.spelling(column, value).value
+
+    def respell_keys(self, stage: Table, table: Table, keys: list[str]) -> None:
+        spellings.respell_keys(self, stage, table, keys)
 
     def check_deferred(self, tables: list[Table]) -> None:
         for table in tables:
