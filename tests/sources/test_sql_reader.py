@@ -230,6 +230,23 @@ def test_sqlite_checks_declared_types_and_widens_others(origin, tmp_path):
         run(SqlReaderOperator, conn_id=f"sqlite:///{tmp_path}/absent.db", table="s")
 
 
+@on("sqlite")
+def test_sqlite_blobs_among_other_values_never_become_hex(origin, tmp_path):
+    origin.sql(
+        "CREATE TABLE s (t text, loose, n integer, b longblob)",
+        "INSERT INTO s VALUES (x'41', x'41', 1, '41'), ('41', 41, x'32', x'41'), (x'ff', 1, 1, 1), ('', 1, x'12', 1)",
+    )
+    output = origin.read(table="s", rejects={"path": str(tmp_path)} | TOLERANT)
+    assert (rows(output), output["rejected"]) == ([("A", "A", 1, b"41"), ("41", "41", 2, b"A")], 2)
+
+
+@on("postgres", "duckdb")
+def test_floats_keep_their_value(origin):
+    origin.sql()
+    sql = "SELECT 1073741824::real a, 0.1::real b, ARRAY['NaN'::float8, '-Infinity'::float8] c, ARRAY['\"NaN'] d"
+    assert rows(origin.read(sql=sql)) == [(1073741824, 0.1, '["NaN","-Infinity"]', r'["\"NaN"]')]
+
+
 def test_a_server_that_is_down_is_worth_a_retry():
     with pytest.raises(TransientError):
         run(SqlReaderOperator, conn_id=f"postgresql://postgres@127.0.0.1:{free_port()}/x", table="s")

@@ -12,14 +12,16 @@ from loadbay.destinations import Database
 from loadbay.options.errors import LoadbayError, ServiceError, TransientError
 from loadbay.options.types import TEXT, Type
 from loadbay.records.batch import BATCH_ROWS
+from loadbay.records.convert.patch import each, patch
 from loadbay.sources.sql.engine import Engine, Selected
 from loadbay.sources.sql.query import Query
 from loadbay.sources.values import Types
 
-_AS_TEXT = "CAST({} AS VARCHAR)"
+_AS_TEXT, _AS_JSON = "CAST({} AS VARCHAR)", "to_json({})"
+_NOT_FINITE = "-?Infinity|NaN"
 _TYPES = {
-    r".*\]": ("list", "to_json({})"),
-    r"(STRUCT|MAP)\(.*": ("record", "to_json({})"),
+    r".*\]": ("list", _AS_JSON),
+    r"(STRUCT|MAP)\(.*": ("record", _AS_JSON),
     "U?(TINYINT|SMALLINT|INTEGER)|BIGINT": ("integer", "{}"),
     "UBIGINT|U?HUGEINT|BIGNUM": ("decimal", _AS_TEXT),
     "FLOAT|DOUBLE": ("float", "{}"),
@@ -62,7 +64,9 @@ class Duckdb(Engine):
     def frame(self, chunks: Sequence[Any], columns: list[Selected]) -> tuple[pl.DataFrame, Types]:
         if not chunks:
             return super().frame(chunks, columns)
-        return pl.DataFrame(pa.Table.from_batches(chunks)), {column.name: column.type for column in columns}
+        frame = pl.DataFrame(pa.Table.from_batches(chunks))
+        nested = (_as_valid_json(frame[column.name]) for column in columns if column.exact == _AS_JSON)
+        return frame.with_columns(nested), {column.name: column.type for column in columns}
 
     def primary_key(self, table: str) -> list[str]:
         return [row[0] for row in self.rows(Query(f"DESCRIBE {self.table_sql(table)}")) if row[3] == "PRI"]
@@ -77,3 +81,13 @@ class Duckdb(Engine):
         if isinstance(error, duckdb.IOException | duckdb.ProgrammingError):
             return (TransientError if "lock" in words else ServiceError)(f"DuckDB: {words}")
         return super().translate(error)
+
+
+def _as_valid_json(text: pl.Series) -> pl.Series:
+    """DuckDB writes NaN and infinity bare. They become strings, as in PostgreSQL's JSON."""
+
+    def quoted(value: str) -> str:
+        return re.sub(rf'("(?:[^"\\]|\\.)*")|{_NOT_FINITE}', lambda match: match[1] or f'"{match[0]}"', value)
+
+    rows = text.str.contains(_NOT_FINITE).arg_true()
+    return patch(text, rows, each(text.gather(rows), quoted, pl.String()))

@@ -28,7 +28,7 @@ _KINDS = {
     "int2": "integer", "int4": "integer", "int8": "integer", "oid": "integer", "float4": "float", "float8": "float",
     "bool": "boolean", "bytea": "binary", "jsonb": "json", "numeric": "decimal", "money": "decimal",
 } | {name: name for name in ("date", "time", "timestamp", "timestamptz", "uuid", "json")}  # fmt: skip
-_EXACT = {"money": "{}::numeric", "timestamptz": "({} AT TIME ZONE 'UTC')::text || '+00'"}
+_EXACT = {"float4": "{}::real", "money": "{}::numeric", "timestamptz": "({} AT TIME ZONE 'UTC')::text || '+00'"}
 _PARSED = {"integer": pl.Int64, "float": pl.Float64}
 _MOST_ROWS = 100_000
 
@@ -101,6 +101,8 @@ class Postgres(Engine):
     def frame(self, chunks: Sequence[Any], columns: list[Selected]) -> tuple[pl.DataFrame, Types]:
         kinds = {column.name: (column.type or TEXT).kind for column in columns}
         schema = {name: _PARSED.get(kind, pl.String) for name, kind in kinds.items()}
+        # Read as a double, a real's shortest text is another number.
+        schema |= {column.name: pl.Float32 for column in columns if column.exact == _EXACT["float4"]}
         # The header keeps a byte order mark in the first value from being taken for the file's.
         header = b",".join(b"c%d" % at for at in range(len(columns))) + b"\n"
         text = b"".join([header, *(chunk.text for chunk in chunks)])

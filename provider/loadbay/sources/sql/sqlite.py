@@ -2,17 +2,21 @@
 
 import re
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from loadbay.destinations import Database
 from loadbay.destinations.sqlite.catalog import read_type
 from loadbay.options.errors import LoadbayError, ServiceError, TransientError
-from loadbay.options.types import Type
+from loadbay.options.types import TEXT, Type
 from loadbay.sources.sql.engine import Engine, Selected
 from loadbay.sources.sql.query import Query
+from loadbay.sources.values import Types
 
 
 def connect(database: Database) -> "Sqlite":
@@ -31,6 +35,18 @@ class Sqlite(Engine):
             value if isinstance(value, int | float | bytes | None) else format(value, "f" * isinstance(value, Decimal))
             for value in values
         ]
+
+    def frame(self, chunks: Sequence[Any], columns: list[Selected]) -> tuple[pl.DataFrame, Types]:
+        """Blobs among other values would travel as hex. As bytes, all of them are text or rejects."""
+        frame, types = super().frame(chunks, columns)
+        for at, selected in enumerate(columns):
+            kind = (types[selected.name] or TEXT).kind
+            if frame[selected.name].dtype == pl.String and kind != "uuid":
+                values = [row[at] for chunk in chunks for row in chunk]
+                if kind == "binary" or bytes in set(map(type, values)):
+                    raw = [value if isinstance(value, bytes | None) else str(value).encode() for value in values]
+                    frame = frame.with_columns(pl.Series(selected.name, raw, pl.Binary))
+        return frame, types
 
     def primary_key(self, table: str) -> list[str]:
         query = Query("SELECT name FROM pragma_table_info(:table) WHERE pk", {"table": table})
