@@ -56,7 +56,9 @@ class Aftermath:
             entry.details.get("is_blameless") for entry in session.history.last(picked.name) if entry.status == "failed"
         ):
             return
-        errand = session.archiver.errand(picked, status if status == "skipped" else "failed")
+        settled = session.history.last(picked.name, SETTLED, any_feed=True)
+        sequence = settled[0].sequence if settled else 0
+        errand = session.archiver.errand(picked, status if status == "skipped" else "failed", sequence)
         if errand.is_due:
             session.archiver.finish(errand)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from loadbay.files.location import FileInfo, Location, join
 from loadbay.files.workspace import scratch
+from loadbay.load.plan import fingerprint
 from loadbay.options.feed import Feed
 from loadbay.read.intake import FileChanged, Intake, digest
 from loadbay.read.pattern import side_file
@@ -45,6 +46,15 @@ class Errand:
         return cls(**values | files)
 
 
+def backup_path(feed: Feed, name: str, sequence: int) -> str | None:
+    """The parts of a snapshot share their sequence, and may differ only in their folders."""
+    if not feed.archive.backup:
+        return None
+    folder, _, own = name.rpartition("/")
+    tag = f"{fingerprint(folder)[:8]}_" if folder else ""
+    return join(join(feed.archive.backup.path, re.sub(r"[^\w.-]", "_", feed.name)), f"{sequence:08}_{tag}{own}")
+
+
 class Archiver:
     def __init__(self, feed: Feed, intake: Intake) -> None:
         self.feed, self.options, self.intake, self.locations = feed, feed.archive, intake, intake.locations
@@ -65,7 +75,9 @@ class Archiver:
             return picked
         try:
             location.move(picked.file.path, path)
-        except (FileNotFoundError, FileExistsError):
+        except FileExistsError:
+            raise FileChanged(f"Another version of {picked.name} is in the processing folder.") from None
+        except FileNotFoundError:
             raise FileChanged(f"Another run is working on {picked.name}.") from None
         return replace(picked, file=location.stat(path) or replace(picked.file, path=path))
 
@@ -89,9 +101,8 @@ class Archiver:
             is_there = picked.file.path.startswith(join(folder, ""))
             errand.to = None if is_there and status == "failed" else self._free_name(join(folder, picked.name), errand)
         errand.delete = options.delete and status != "failed"
-        if options.backup and status == "loaded":
-            feed_folder = join(options.backup.path, re.sub(r"[^\w.-]", "_", self.feed.name))
-            errand.backup = join(feed_folder, f"{sequence:08}_{picked.file.name}")
+        if status == "loaded" or (errand.delete and status != "duplicate"):
+            errand.backup = backup_path(self.feed, picked.name, sequence)
         return errand
 
     def finish(self, errand: Errand, received: Path | None = None) -> None:
@@ -154,10 +165,12 @@ class Archiver:
         with scratch(self.intake.folder) as folder:
             location.upload(received or source.download(errand.file.path, folder / "source"), errand.backup)
         copies = [f for f in location.list(errand.backup.rpartition("/")[0]) if re.match("[0-9]{8}_", f.name)]
+        copies.sort(key=lambda file: file.name, reverse=True)
         total = 0
-        for at, copy in enumerate(sorted(copies, key=lambda file: file.name, reverse=True)):
+        for at, copy in enumerate(copies):
             total += copy.size
-            if at and (at >= options.keep or (options.quota is not None and total > options.quota)):
+            is_newest = copy.name[:8] == copies[0].name[:8]
+            if not is_newest and (at >= options.keep or (options.quota is not None and total > options.quota)):
                 location.delete(copy.path)
 
 

@@ -34,7 +34,6 @@ def record_failure(
         recorded.append((report, _entry(session, picked, path, report, is_blameless)))
     with session.db.transaction():
         for _, entry in recorded:
-            entry.note(is_short=isinstance(error, plan.TooFewRows))
             session.ledger.add(entry)
     for _, entry in recorded:
         session.history.add(entry)

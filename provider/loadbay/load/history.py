@@ -15,6 +15,8 @@ class History:
         self.every: list[Entry] = []
         self.times_loaded: Counter[tuple[str, str]] = Counter()
         """By feed and name, and by content and date. No reset lowers it."""
+        self._arrivals: dict[str, int] = {}
+        self._failed: dict[str, Entry] = {}
         self._clear()
         for entry in entries:
             self.add(entry)
@@ -28,19 +30,19 @@ class History:
         self.latest_date = ""
         self._by_path: dict[str, list[Entry]] = defaultdict(list)
         self._by_content: dict[str, list[Entry]] = defaultdict(list)
-        self._failed: dict[str, Entry] = {}
 
     def add(self, entry: Entry) -> None:
         self.every.append(entry)
         if entry.status == "reset":
-            # A rebuild does not bring back what was given up or replaced, so those files stay known.
+            # A rebuild does not bring back what has failed, was given up or was replaced, so those files stay known.
             start = max((e.sequence for e in self.every if e.details.get("clears")), default=0)
             kept = [e for entries in self._by_path.values() for e in entries if _is_over(e, start)]
             self._clear()
-            for old in kept:
+            for old in kept + self.failed:
                 self._by_path[old.path].append(old)
             return
         self.live.append(entry)
+        self._arrivals.setdefault(entry.path, entry.sequence)
         self._by_path[entry.path].append(entry)
         if entry.status == "loaded":
             self.times_loaded.update([(entry.feed, entry.label), (entry.sha256, entry.file_date)])
@@ -66,6 +68,10 @@ class History:
         """A name's latest entries: one, or one for each member of an archive."""
         entries = [e for e in self.of(path, any_feed=any_feed) if statuses is None or e.status in statuses]
         return [e for e in entries if (e.sequence, e.feed) == (entries[-1].sequence, entries[-1].feed)]
+
+    def arrival(self, entry: Entry) -> int:
+        """Its name's place in the order of first sight, which no retry changes."""
+        return self._arrivals[entry.path]
 
     def with_content(self, sha256: str) -> list[Entry]:
         return self._by_content.get(sha256, [])

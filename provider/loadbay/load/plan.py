@@ -10,6 +10,7 @@ from loadbay.load.ledger import Entry
 from loadbay.options.errors import DataError, OptionError
 from loadbay.options.feed import Feed
 from loadbay.read.document import Document
+from loadbay.read.intake import FileChanged
 from loadbay.read.pick import Picked
 
 
@@ -39,10 +40,6 @@ class Step:
     clears: bool = False
 
 
-class TooFewRows(DataError):
-    """A replace would shrink the table."""
-
-
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
@@ -58,8 +55,7 @@ def known_status(picked: Picked, history: History, feed: Feed | None, run: Run, 
     last = history.last(picked.name) or history.last(picked.name, SETTLED, any_feed=True)
     if not last:
         return None
-    entry, file = last[0], picked.file
-    is_same = bool(file.stamp) and (entry.file_size, entry.modified) == (file.size, file.stamp)
+    entry, is_same = last[0], _is_unchanged(picked, last[0])
     if entry.status in SETTLED:
         wants_others = feed is not None and entry.member and entry.details.get("members") != feed.members
         return "skipped" if is_same and not wants_others else None
@@ -75,23 +71,36 @@ def known_status(picked: Picked, history: History, feed: Feed | None, run: Run, 
     return None if run.retries_failed or entry.run == run.key or is_redefined else "failed_earlier"
 
 
+def _is_unchanged(picked: Picked, entry: Entry) -> bool:
+    return bool(picked.file.stamp) and (entry.file_size, entry.modified) == (picked.file.size, picked.file.stamp)
+
+
 def is_corrected(failure: Entry, history: History) -> bool:
-    """A file whose dated name differs only in its checksum has loaded since, and a retry would undo or double that."""
-    if not (failure.file_date and failure.details.get("checksum")):
+    """A retry would undo or double what came later: a snapshot, or a name that differs only in its checksum."""
+    if not failure.file_date:
+        return any(entry.details.get("clears") and entry.sequence > failure.sequence for entry in history.loads)
+    if not failure.details.get("checksum"):
         return False
-    later = (e for e in history.loads if e.file_date == failure.file_date and e.sequence > failure.sequence)
+    later = _later_of_its_date(failure, history.loads + history.failed, history)
     return any(entry.details["part"] == failure.details["part"] for entry in later)
+
+
+def _later_of_its_date(entry: Entry, others: list[Entry], history: History) -> list[Entry]:
+    return [e for e in others if e.file_date == entry.file_date and history.arrival(e) > history.arrival(entry)]
 
 
 def _has_culprit(blameless: Entry, history: History) -> bool:
     return any(e.sequence == blameless.sequence and not e.details.get("is_blameless") for e in history.failed)
 
 
-def comes_first(waiting: Iterable[Picked], picked: Picked, history: History, feed: Feed) -> Picked | None:
-    """An incomplete file that this one must not overtake, since it would then be too late to load."""
+def awaited(waiting: Iterable[Picked], unit: list[Picked], history: History, feed: Feed) -> Picked | None:
+    """An incomplete file that is a part of this snapshot, or that would be too late to load after this unit."""
+    dated, date = (picked for picked in waiting if picked.date), date_of(unit[0])
+    if feed.mode == "replace":
+        return next((p for p in dated if date_of(p) == date and all(p.part != own.part for own in unit)), None)
     if feed.mode != "upsert" or feed.version_field:
         return None
-    return next((p for p in waiting if p.date and history.latest_date <= date_of(p) < date_of(picked)), None)
+    return next((p for p in dated if history.latest_date <= date_of(p) < date), None)
 
 
 def units(files: list[Picked], feed: Feed) -> list[list[Picked]]:
@@ -105,7 +114,7 @@ def units(files: list[Picked], feed: Feed) -> list[list[Picked]]:
 def passed_over(known: dict[Picked, str | None], history: History, feed: Feed) -> dict[Picked, str]:
     """Of one unit's files, each with its known status, those that need not be read. A snapshot is read whole."""
     is_snapshot = bool(next(iter(known)).date or feed.replace_with) and not all(known.values())
-    failed = {entry.path for entry in history.failed}
+    failed = {entry.path for entry in history.failed if not entry.details.get("is_blameless")}
     corrected = [picked for picked in outdated(list(known), feed) if picked.name in failed]
     passed = {}
     for picked, status in known.items():
@@ -141,14 +150,18 @@ def blocker(history: History, feed: Feed) -> Entry | None:
     return min(waiting, key=lambda entry: entry.file_date, default=None)
 
 
-def missing_part(unit: list[Picked], history: History) -> Entry | None:
-    """The failed file for which the good parts of this snapshot wait, if it has not come again."""
-    names, parts = {picked.name for picked in unit}, {picked.part for picked in unit}
+def missing_part(unit: list[Picked], history: History, feed: Feed) -> Entry | None:
+    """The failed file for which the other parts of this snapshot wait, if it has not come again."""
+    names, parts, date = {picked.name for picked in unit}, {picked.part for picked in unit}, date_of(unit[0])
+    if feed.mode != "replace" or not (date or feed.replace_with == "all"):
+        return None
     waits = {e.sequence for e in history.failed if e.path in names and e.details.get("is_blameless")}
-    culprits = [e for e in history.failed if e.sequence in waits and not e.details.get("is_blameless")]
-    # A part that was too small on its own is no less a part.
-    culprits += [e for e in history.failed if e.details.get("is_short") and "" < e.file_date == date_of(unit[0])]
-    return next((entry for entry in culprits if entry.details["part"] not in parts), None)
+    culprits = (
+        entry
+        for entry in history.failed
+        if not entry.details.get("is_blameless") and (entry.file_date == date if date else entry.sequence in waits)
+    )
+    return next((e for e in culprits if e.details["part"] not in parts and not is_corrected(e, history)), None)
 
 
 def outdated(unit: list[Picked], feed: Feed) -> list[Picked]:
@@ -161,8 +174,8 @@ def outdated(unit: list[Picked], feed: Feed) -> list[Picked]:
     return [picked for picked in unit if picked is not newest[part(picked)]]
 
 
-def is_late(item: Picked | Document, history: History, feed: Feed) -> bool:
-    return feed.mode in ("upsert", "replace") and "" < date_of(item) < history.latest_date
+def is_late(picked: Picked, history: History, feed: Feed) -> bool:
+    return feed.mode in ("upsert", "replace") and "" < date_of(picked) < history.latest_date
 
 
 def plan(files: dict[str, tuple[Picked, list[Document]]], history: History, feed: Feed) -> Step:
@@ -174,11 +187,7 @@ def plan(files: dict[str, tuple[Picked, list[Document]]], history: History, feed
         failed = {entry.path for entry in history.failed}
         mended = [document for name in files if name in failed for document in files[name][1]]
         return Step(record=[(document, "duplicate", "It is the version that is loaded.") for document in mended])
-    if is_late(documents[0], history, feed) and not feed.version_field:
-        raise DataError(
-            f"Its date is before {history.latest_date[:10]}, which is loaded, so it would bring back older values. "
-            "Set version_field, or replay it and then the later files, or dismiss it."
-        )
+    _check_order(files[documents[0].name][0], history, feed)
     for document in documents:
         _check_cursor(document, history, feed)
     if feed.mode == "replace":
@@ -204,6 +213,21 @@ def _is_loaded(name: str, documents: list[Document], history: History) -> bool:
     content = {(document.member, document.sha256) for document in documents}
     lasts = (history.last(name, SETTLED, any_feed=any_feed) for any_feed in (False, True))
     return any({(entry.member, entry.sha256) for entry in last} == content for last in lasts)
+
+
+def _check_order(picked: Picked, history: History, feed: Feed) -> None:
+    if (first := blocker(history, feed)) and date_of(picked) > first.file_date:
+        raise FileChanged(f"It waits for a file with the date of {first.path}, which has just failed in another run.")
+    if feed.version_field:
+        return
+    advice = "Set version_field, or replay" if feed.mode == "upsert" else "Replay"
+    harm = f"so it could bring back older values. {advice} it and then the later files, or dismiss it."
+    if is_late(picked, history, feed):
+        raise DataError(f"Its date is before {history.latest_date[:10]}, which is loaded, {harm}")
+    for failure in history.last(picked.name) if feed.mode == "upsert" and picked.date else ():
+        is_retry = failure.status == "failed" and _is_unchanged(picked, failure)
+        if is_retry and (later := _later_of_its_date(failure, history.loads, history)):
+            raise DataError(f"{later[0].path} has its date and has loaded since it failed, {harm}")
 
 
 def _check_cursor(document: Document, history: History, feed: Feed) -> None:

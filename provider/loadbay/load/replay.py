@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from loadbay.files.location import FileInfo, join
-from loadbay.load.archive import Errand
+from loadbay.load.archive import Errand, backup_path
 from loadbay.load.history import SETTLED, History
 from loadbay.load.ledger import Entry
 from loadbay.load.plan import Run, current_snapshot
@@ -32,13 +32,7 @@ def entries_to_replay(history: History, feed: Feed, run: Run, *, is_empty: bool)
     redone = {entry.details.get("replays") for entry in history.loads if run.made(entry)}
     chosen = [entry for entry in chosen if entry.id not in redone and not (run.made(entry) and entry.path in done)]
     if feed.mode == "replace" and chosen:
-        parts = [
-            e
-            for e in current_snapshot(history.loads)
-            if e.file_date == chosen[0].file_date and e.path not in feed.replay
-        ]
-        is_part = chosen[0].file_date or feed.replace_with == "all"
-        return chosen + _one_for_each_file(parts) if feed.replay != [ALL] and is_part else chosen
+        return chosen if feed.replay == [ALL] else chosen + _other_parts(chosen, history, feed)
     if feed.mode == "upsert" or feed.allow_duplicates or is_empty:
         return chosen
     live = {entry.id for entry in history.loads}
@@ -60,6 +54,8 @@ def find(entry: Entry, feed: Feed, locations: Locations) -> Picked | None:
     places = [(errand.to, errand.to_conn_id), (errand.backup, backup_conn_id), (errand.file.path, errand.conn_id)]
     if feed.archive.completed and entry.status in SETTLED:
         places.append((join(feed.archive.completed, entry.path), feed.archive.conn_id))
+    if entry.status in SETTLED:
+        places.append((backup_path(feed, entry.path, entry.sequence), backup_conn_id))
     for path, conn_id in places:
         if path and (file := locations.at(path, conn_id).stat(path)):
             date = datetime.fromisoformat(entry.file_date) if entry.file_date else None
@@ -77,6 +73,21 @@ def as_loaded(documents: list[Document], entry: Entry, history: History) -> list
     file = (entry.feed, entry.path, entry.sequence, "loaded")
     loaded = {(e.member, e.sha256) for e in history.every if (e.feed, e.path, e.sequence, e.status) == file}
     return [document for document in documents if not loaded or (document.member, document.sha256) in loaded]
+
+
+def _other_parts(chosen: list[Entry], history: History, feed: Feed) -> list[Entry]:
+    """The rest of each file's snapshot: what loaded or failed with it, and what else its date has loaded."""
+    parts: dict[str, Entry] = {}
+    for entry in (entry for entry in chosen if entry.file_date or feed.replace_with == "all"):
+        loads = [
+            e
+            for e in history.loads
+            if (e.file_date == entry.file_date if e.file_date else e.sequence == entry.sequence)
+        ]
+        failed = [e for e in history.failed if e.sequence == entry.sequence]
+        parts |= {e.details["part"]: e for e in current_snapshot(loads) + failed}
+    named = {entry.details["part"] for entry in chosen}
+    return [entry for part, entry in parts.items() if part not in named]
 
 
 def _last_of(name: str, entries: list[Entry]) -> Entry:

@@ -27,7 +27,9 @@ from loadbay.read.progress import Progress
 from loadbay.read.report import FileReport
 
 _RETRY = "It failed in an earlier run. Clear that task to try it again, or dismiss it."
-_CORRECTED = "A correction has loaded since, so it is not tried again. Dismiss it, or replay it if it holds other rows."
+_CORRECTED = (
+    "A newer version has come since, so it is not tried again. Dismiss it, or replay it if it holds other rows."
+)
 
 
 def open_destination(conn_id: str | None, connections: Connections) -> Destination:
@@ -79,7 +81,8 @@ class _Loader:
         while self._units:
             unit = self._units.popleft()
             if why := self._why_held(unit):
-                self._report(unit[0], "held", why)
+                for picked in unit:
+                    self._report(picked, "held", why)
             else:
                 self._take(unit)
         self._report_blocker()
@@ -92,8 +95,8 @@ class _Loader:
         if self._unsteady and not all(map(known, unit)):
             return f"It waits for {self._unsteady}, which comes first."
         unloaded = filterfalse(known, self.arrivals.waiting)
-        if (first := plan.comes_first(unloaded, unit[0], history, self.feed)) and not known(unit[0]):
-            return f"It waits for {first.name}, which comes first and {first.waits_for}. Complete or remove that file."
+        if (first := plan.awaited(unloaded, unit, history, self.feed)) and not all(map(known, unit)):
+            return f"It waits for {first.name}, which {first.waits_for}. Complete or remove that file."
         return None
 
     def _later(self) -> Iterator[Picked]:
@@ -123,7 +126,7 @@ class _Loader:
         history = self.session.history
         passed = plan.passed_over({picked: self.arrivals.known(picked) for picked in unit}, history, self.feed)
         needed = [picked for picked in unit if picked not in passed]
-        if needed and not self.feed.replay and (missing := plan.missing_part(unit, history)):
+        if needed and not self.feed.replay and (missing := plan.missing_part(unit, history, self.feed)):
             for picked in needed:
                 self._report(picked, "held", f"It is one snapshot with {missing.path}. Send that again, or dismiss it.")
             return

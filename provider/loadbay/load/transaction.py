@@ -110,9 +110,7 @@ class Transaction:
         if loaded * 2 < deleted and not session.feed.allow_shrink:
             if len(claimed) == 1:
                 self.reports[-1].status = "failed"
-            raise plan.TooFewRows(
-                f"It would leave {loaded:,} of {deleted:,} rows. If the file is whole, set allow_shrink."
-            )
+            raise DataError(f"It would leave {loaded:,} of {deleted:,} rows. If the file is whole, set allow_shrink.")
         for (_, entry), report in zip(claimed, self.reports[-len(claimed) :], strict=True):
             report.seconds, report.drift = dict(session.progress.seconds), drift(report, session.history)
             entry.note(report=report.as_dict(), extra_columns=list(session.feed.extra_columns))
