@@ -89,4 +89,4 @@ def procedure(bench: Bench) -> None:
     check, empty = db.check(expected), db.empty(more=PROCEDURE)
     ours = bench.time(Job([*LOADBAY, "load", "--feed", feed, "--to", db.url], check, empty))
     theirs = bench.time(Job(by_hand, check, empty))
-    bench.report("CSV to PostgreSQL through a procedure", ours, "hand-written SQL", theirs)
+    bench.report("CSV to PostgreSQL through a procedure", ours, "hand-written SQL", theirs, within=1.3)

@@ -88,6 +88,14 @@ def test_a_new_table_loses_nothing_of_any_file(bay):
     assert rows == [("0071", 1, Decimal("2.125")), ("71", 12345678901234567890, Decimal("1.5"))]
 
 
+def test_a_new_table_holds_the_smallest_numbers_that_it_has_seen(bay):
+    sent = [("0.0033333333333333335", "1.5e-40"), ("12.5", "2.5")]
+    bay.put("a.csv", "small,tiny\n" + "".join(f"{small},{tiny}\n" for small, tiny in sent))
+    bay.load()
+
+    assert {tuple(map(Decimal, row)) for row in bay.rows()} == {tuple(map(Decimal, row)) for row in sent}
+
+
 def test_names_are_only_names(bay):
     bay.put("a.csv", 'select,Mixed Case,"a""b; --",50%s,$1 ?\n1,x,y,z,w\n')
     options = {"destination_table": "Order By", "conflict_fields": "select"}

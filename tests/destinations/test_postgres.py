@@ -20,6 +20,12 @@ VALUES = [
     ("smaller", "2.5", Decimal("2.5"), ["4", "2.55"]),
     ("uuid", ID.upper(), UUID(ID), [ID[1:]]),
     ("jsonb", '"{""a"": 1}"', {"a": 1}, ["{", r'"""\u0000"""']),
+    (
+        "jsonb",
+        '"{""a"": {""a"": 1}, ""b"": [{""a"": 2}, {""a"": "":""}]}"',
+        {"a": {"a": 1}, "b": [{"a": 2}, {"a": ":"}]},
+        ['"{""a"": {""b"": 1}, ""a"" : 2}"', r'"[1, {""a"": 1, ""\u0061"": 2}]"'],
+    ),
     ("integer[]", '"{1,2}"', [1, 2], ["{1.5}", "1"]),
     ("numeric(4,1)[]", "{1.50}", [Decimal("1.5")], ["{1.55}"]),
     ("varchar(2)[]", "{ab}", ["ab"], ["{abc}", '"{""ab ""}"']),
@@ -67,6 +73,14 @@ def test_an_exclusion_constraint_keeps_the_first_row(bay):
 
     assert bay.rows("id") == [(1,), (3,)]
     assert "apart" in reasons_in(bay.rejects)[0]["message"]
+
+
+def test_a_range_may_end_at_infinity(bay):
+    bay.db.sql("CREATE TABLE t (id integer, valid daterange)")
+    bay.put("a.csv", 'id,valid\n1,"[2024-01-01,infinity)"\n')
+    bay.load()
+
+    assert bay.rows("valid::text") == [("[2024-01-01,infinity)",)]
 
 
 def test_partitions_and_their_triggers(bay):

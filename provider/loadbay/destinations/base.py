@@ -48,6 +48,8 @@ class Destination(ABC):
     """A stage takes every converted value as it is."""
     commits_ddl = False
     """Other runs see a new table before its transaction commits, and it may vanish again."""
+    unsized_decimal: tuple[int, int] | None = None
+    """The digits before and after the point of a new decimal with no size, if they are limited."""
 
     def __init__(self) -> None:
         self._depth = 0

@@ -28,7 +28,7 @@ def new_columns(session: Session, table: str, documents: list[Document], samples
     is_typed = {m.name: bool(m.field.type or m.extra or known.find(m.name)) for m in mappings}
     if not all(is_typed.values()):
         survey = _survey(session, documents, samples)
-        types = survey.types(table, wide=True)
+        types = survey.types(table, wide=True, room=session.db.unsized_decimal)
         mappings = _mappings(session, table, documents[0], Target(types=types))
         present = {mapping.name for mapping in mappings}
         later = [] if declared else [Column(name, type_) for name, type_ in types.items() if name not in present]

@@ -32,6 +32,8 @@ class Type:
     """The values of an enum."""
     altered: str | None = None
     """A regular expression for values, in their plain spelling, that the database would change."""
+    unique_keys: bool = False
+    """JSON that the database parses, so that it would drop a repeated key."""
 
     @classmethod
     @cache

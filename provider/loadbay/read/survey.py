@@ -41,14 +41,15 @@ class Survey:
     def tables(self) -> Iterable[str]:
         return self._tables
 
-    def types(self, table: str, *, wide: bool) -> dict[str, Type]:
-        """By source column. The empty name stands for the only table."""
+    def types(self, table: str, *, wide: bool, room: tuple[int, int] | None = None) -> dict[str, Type]:
+        """By source column. The empty name stands for the only table. `room` limits the digits of a wide decimal."""
         table = table if table in self._tables else table or next(iter(self._tables), "")
         types = self._tables[table].types(wide=wide) if table in self._tables else {}
         types |= {name: Type.parse(text) for name, text in self._declared.get(table, {}).items()}
         if wide and self._refit:
-            return {name: replace(type_, precision=None, scale=None) for name, type_ in types.items()}
-        return types
+            types = {name: replace(type_, precision=None, scale=None) for name, type_ in types.items()}
+        outsized = self._tables[table].outsized(*room) if room and table in self._tables else {}
+        return types | {name: type_ for name, type_ in outsized.items() if types[name] == Type("decimal")}
 
     def fields(self, table: str, declared: list[Field] | None, *, wide: bool) -> list[Field]:
         """The declared fields, or one for each column, with a type for each that has none."""

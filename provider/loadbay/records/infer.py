@@ -20,6 +20,8 @@ _KINDS: tuple[Kind, ...] = ("integer", "decimal", "boolean", "date", "timestamp"
 _WIDER: dict[Kind, Kind] = {"integer": "decimal", "date": "timestamp"}
 """Kinds that hold every value of another."""
 _INTEGER_DIGITS = 19
+_MAX_SCALE = 30
+"""What every database takes."""
 _PADDED = r"\A\s|\s\z"
 _NUMBER = r"[\s0-9eE.,'’()+\u2212-]+\Z"
 _DAY = r"(?=.{5,80}\Z)(?:.*[0-9]{6}|.*[0-9][^0-9]+[0-9]|.*[A-Za-z]{3}.?[0-9]{2})"
@@ -72,6 +74,22 @@ class Inference:
     def types(self, *, wide: bool) -> dict[str, Type]:
         """Each column's type. `wide` leaves decimals unbounded, so that later files fit too."""
         return {name: self._type(evidence, wide) for name, evidence in self._columns.items()}
+
+    def outsized(self, digits: int, scale: int) -> dict[str, Type]:
+        """Another type for each column of decimals that need more digits before or after the point."""
+        types = {}
+        for name, seen in self._columns.items():
+            type_ = self._type(seen, wide=False)
+            if type_.kind != "decimal":
+                continue
+            if seen.typed and (type_.scale or 0) > scale:
+                types[name] = type_
+            elif not seen.typed and (seen.digits > digits or seen.scale > scale):
+                # Later files may need more on either side.
+                spare = MAX_PRECISION - seen.digits - seen.scale
+                fitted = Type("decimal", precision=MAX_PRECISION, scale=min(seen.scale + spare // 2, _MAX_SCALE))
+                types[name] = fitted if spare >= 0 and seen.scale <= _MAX_SCALE else TEXT
+        return types
 
     def _see_text(self, evidence: _Evidence, values: pl.Series, plain: bool) -> None:
         text = values.alias("").drop_nulls()

@@ -57,6 +57,8 @@ def connect(database: Database) -> "Duckdb":
 
 
 class Duckdb(Destination):
+    unsized_decimal = (21, 17)
+
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         super().__init__()
         self.connection, self._journal = connection, Journal()

@@ -55,6 +55,7 @@ class Generic(SideDdl):
         self._open_link, self.link = open_link, open_link()
         self.flavor = flavor = FLAVORS.get(self.link.dialect.name, STANDARD)
         self.commits_ddl, self.insert_sql, self.update_sql = flavor.commits_ddl, flavor.insert, flavor.update
+        self.unsized_decimal = None if "decimal" in flavor.types else (21, 17)
         self._last_cursor: Any = None
         for sql in flavor.session:
             self.execute(sql)

@@ -18,7 +18,8 @@ _BY_NAME = {
     "float|float8|double|double precision|binary_double": Type("float"),
     "date": Type("date"),
     "uuid|uniqueidentifier": Type("uuid"),
-    "jsonb?": Type("json"),
+    "json": Type("json"),
+    "jsonb": Type("json", unique_keys=True),
     "bytea|blob|image|varbinary|raw|long raw": Type("binary"),
 }
 _BY_ENGINE = {

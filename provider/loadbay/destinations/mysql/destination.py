@@ -37,6 +37,7 @@ class Mysql(SideDdl):
     update_sql = "UPDATE {table} t JOIN {stage} s ON {match} SET {assignments} WHERE {condition}"
     assigned = "t."
     stages_everything = False
+    unsized_decimal = (35, 30)
 
     def __init__(self, url: str) -> None:
         super().__init__()

@@ -20,7 +20,11 @@ _PLAIN = {
     "uuid": Type("uuid"),
     "year": Type("integer", bounds=(1901, 2155)),
     # MySQL's own JSON type holds a number as a double.
-    "json": Type("json", altered=r"[:,\[]\s*-?(?:[0-9]{19}|[0-9]\.?(?:[0-9]\.?){15,}[0-9]*\.[0-9]|[0-9]+\.[0-9]{15})"),
+    "json": Type(
+        "json",
+        unique_keys=True,
+        altered=r"[:,\[]\s*-?(?:[0-9]{19}|[0-9]\.?(?:[0-9]\.?){15,}[0-9]*\.[0-9]|[0-9]+\.[0-9]{15})",
+    ),
 }
 _FOREIGN_CHARACTERS = {
     "ascii": r"[^\x00-\x7f]",

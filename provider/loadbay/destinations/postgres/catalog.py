@@ -18,7 +18,7 @@ _TYPES = {
     "bytea": Type("binary"),
     "uuid": Type("uuid"),
     "json": Type("json"),
-    "jsonb": Type("json"),
+    "jsonb": Type("json", unique_keys=True),
     "money": Type("decimal", precision=19, scale=2),
     # Both cut longer text without a word.
     "char": Type("text", length=1, altered=r"[^\x01-\x7f]"),

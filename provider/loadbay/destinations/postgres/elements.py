@@ -19,4 +19,5 @@ def are_inexact(values: pl.Series, element: Element) -> pl.Series:
     is_good = convert_values("2000-01-01 " + text if element.is_clock else text, element.type).is_not_null()
     if element.type.kind.startswith(("date", "time")):
         is_good &= text.str.contains(whole(_ISO))
+        is_good |= text.str.contains(whole("(?i)-?infinity"))
     return pl.int_range(len(values), dtype=pl.UInt32, eager=True).is_in(items["row"].filter(~is_good).implode())

@@ -53,6 +53,9 @@ def _causes(type_: Type, notation: Notation, format_: str | None) -> Iterator[Ca
         yield lambda text: text.str.len_chars() > length, Code.TRUNCATION, f"is too long for {type_}"
     if type_.labels is not None:
         yield None, Code.NOT_ALLOWED, "is not one of the column's labels"
+    if type_.unique_keys:
+        is_valid = _converts(replace(type_, unique_keys=False), notation, format_)
+        yield is_valid, _BAD, "has a key twice in one object, and a column of this type would keep only one"
     if type_.altered:
         is_valid = _converts(replace(type_, altered=None), notation, format_)
         yield is_valid, _BAD, "cannot be stored exactly in a column of this type"

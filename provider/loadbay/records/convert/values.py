@@ -196,7 +196,12 @@ def _to_json(text: pl.Series, type_: Type, notation: Notation) -> pl.Series:
 
     if opening := {"record": r"\A\s*\{", "list": r"\A\s*\["}.get(type_.kind):
         text = only(text, text.str.contains(opening))
-    return text if all_are_json(text.drop_nulls()) else only(text, each(text, is_json, pl.Boolean()))
+    valid = text if all_are_json(text.drop_nulls()) else only(text, each(text, is_json, pl.Boolean()))
+    if not type_.unique_keys:
+        return valid
+    from loadbay.records.trees.json_keys import repeats_a_key
+
+    return only(valid, ~repeats_a_key(valid))
 
 
 _PARSERS: dict[str, Callable[[pl.Series, Type, Notation], pl.Series]] = {
