@@ -160,6 +160,19 @@ def test_a_newer_snapshot_stands_in_for_a_failed_one(keyed):
     assert keyed.rows() == [(1, "wed")]
 
 
+def test_a_correction_that_is_already_outdated_never_loads(keyed):
+    options = {"replace_with": "newest", "archive": {"completed": str(keyed.folder / "completed")}}
+    keyed.put("mon.csv", rows((1, "bad")))
+    keyed.load("replace", scheduled(1), **options)
+    os.utime(keyed.put("mon.csv", rows((1, "mended"))), (1000, 1000))
+    keyed.put("tue.csv", rows((1, "tue")))
+
+    for run in (2, 3):
+        keyed.load("replace", scheduled(run), **options)
+
+    assert keyed.rows() == [(1, "tue")]
+
+
 def test_a_rebuild_remembers_the_file_that_blocks(keyed):
     options = DATED | {"archive": {"failed": str(keyed.folder / "failed")}, "rejects": None}
     for date, value in [(20260101, "a"), (20260102, "bad"), (20260103, "c")]:

@@ -75,6 +75,12 @@ def _is_unchanged(picked: Picked, entry: Entry) -> bool:
     return bool(picked.file.stamp) and (entry.file_size, entry.modified) == (picked.file.size, picked.file.stamp)
 
 
+def _has_changed(picked: Picked, entry: Entry) -> bool:
+    """Where a stamp is missing, a file of the same size is proved neither changed nor unchanged."""
+    has_stamps = bool(picked.file.stamp and entry.modified)
+    return not _is_unchanged(picked, entry) if has_stamps else entry.file_size != picked.file.size
+
+
 def is_corrected(failure: Entry, history: History) -> bool:
     """A retry would undo or double what came later: a snapshot, or a name that differs only in its checksum."""
     if not failure.file_date:
@@ -114,8 +120,9 @@ def units(files: list[Picked], feed: Feed) -> list[list[Picked]]:
 def passed_over(known: dict[Picked, str | None], history: History, feed: Feed) -> dict[Picked, str]:
     """Of one unit's files, each with its known status, those that need not be read. A snapshot is read whole."""
     is_snapshot = bool(next(iter(known)).date or feed.replace_with) and not all(known.values())
-    failed = {entry.path for entry in history.failed if not entry.details.get("is_blameless")}
-    corrected = [picked for picked in outdated(list(known), feed) if picked.name in failed]
+    failed = {entry.path: entry for entry in history.failed if not entry.details.get("is_blameless")}
+    old = (picked for picked in outdated(list(known), feed) if picked.name in failed)
+    corrected = [picked for picked in old if not _has_changed(picked, failed[picked.name])]
     passed = {}
     for picked, status in known.items():
         if status and (status == "dismissed" or not is_snapshot):
