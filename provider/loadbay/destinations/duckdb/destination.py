@@ -75,9 +75,8 @@ class Duckdb(Destination):
             return self.connection.execute(sql, parameters).fetchall()
 
     def _record(self, step: Step) -> int:
-        if self._depth:
-            self._journal.add(step)
-        return self._perform(step)
+        with self._journal.adding(step) if self._depth else nullcontext():
+            return self._perform(step)
 
     def _perform(self, step: Step) -> int:
         with self._translated(), nullcontext() if step.frame is None else self._offering(step.frame):

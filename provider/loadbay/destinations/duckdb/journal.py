@@ -2,6 +2,8 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -25,10 +27,17 @@ class Journal:
     def end(self) -> int:
         return len(self._steps)
 
-    def add(self, step: Step) -> None:
-        if step.frame is not None:
-            step.frame.write_ipc_stream(self._file)
-        self._steps.append((step._replace(frame=None), self._file.tell()))
+    @contextmanager
+    def adding(self, step: Step) -> Iterator[None]:
+        """The rows are written while DuckDB takes them, which it does on one core."""
+        with ThreadPoolExecutor(1) as pool:
+            written = None if step.frame is None else pool.submit(step.frame.clone().write_ipc_stream, self._file)
+            try:
+                yield
+            finally:
+                if written:
+                    written.result()
+                self._steps.append((step._replace(frame=None), self._file.tell()))
 
     def rewind(self, end: int) -> Iterator[Step]:
         """Forget what came after `end`, and give the steps before it."""

@@ -1,5 +1,6 @@
 """Writes a reader's output as flat files. All are made on the private disk first, so a bad value leaves none."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -18,13 +19,16 @@ from loadbay.options.schema import Field
 from loadbay.outputs.flat.append import Appender
 from loadbay.outputs.flat.lines import DelimitedLines, FixedLines, Lines
 from loadbay.outputs.flat.parts import Part, Parts
-from loadbay.outputs.flat.source import Source
-from loadbay.outputs.flat.spelling import Misfit, Spelling, refuse
+from loadbay.outputs.flat.source import Place, Source, explained
+from loadbay.outputs.flat.spelling import Spelling, refuse
 from loadbay.outputs.layouts import layout_text
 from loadbay.read.connections import Connections
 from loadbay.read.intake import Intake
 from loadbay.read.progress import Progress
+from loadbay.records.ahead import ahead
 from loadbay.records.render import as_text
+
+_LIKE_THE_HEADER = "the record equals the header, so it would be read as one; leave it out, or set header=False"
 
 
 def write_flat_files(
@@ -37,11 +41,8 @@ def write_flat_files(
     )
     with closing(Intake(reading, connections, progress)) as intake:
         output = _Output(options, file_format, intake)
-        try:
-            with progress.stage("write"):
-                parts = output.make()
-        except Misfit as misfit:
-            raise output.source.explain(misfit) from None
+        with progress.stage("write"), explained(None):
+            parts = output.make()
         with progress.stage("upload"):
             return output.publish(parts, receipts)
 
@@ -73,17 +74,24 @@ class _Output:
         header = self._header(lines)
         parts = Parts(self.options, lines, lines.bom + lines.encode(header), self.intake.folder / "parts")
         parts.folder.mkdir()
-        for columns in self.source.frames(self.fields + self.keys):
-            texts = [self.spell(values, field) for values, field in zip(columns, self.fields, strict=False)]
-            records = lines.of(texts)
-            if len(header) and lines.skips_header_again:
-                message = "the record equals the header, so it would be read as one; leave it out, or set header=False"
-                refuse(records == header[0], None, message)
-            parts.add(records, as_text(columns[-1]) if self.keys else None)
-            self.intake.progress.records += len(columns[0])
+        with closing(ahead(self._spelled())) as frames:
+            for place, texts, keys in frames:
+                with explained(place):
+                    records = lines.of(texts)
+                    if len(header) and lines.skips_header_again:
+                        refuse(records == header[0], None, _LIKE_THE_HEADER)
+                    parts.add(records, keys)
+                self.intake.progress.records += len(records)
         if not parts.files and self.options.write_empty and not self.keys:
             parts.open_next()
         return parts
+
+    def _spelled(self) -> Iterator[tuple[Place, list[pl.Series], pl.Series | None]]:
+        """Each frame's text, and its values to split by."""
+        for place, columns in self.source.frames(self.fields + self.keys):
+            with explained(place):
+                texts = [self.spell(values, field) for values, field in zip(columns, self.fields, strict=False)]
+            yield place, texts, as_text(columns[-1]) if self.keys else None
 
     def publish(self, parts: Parts, receipts: str) -> dict[str, Any]:
         options, location = self.options, self.location
@@ -139,10 +147,10 @@ class _Output:
         sizes = [
             one.value(pl.Series([f.name]), Field(name=f.name)).str.len_chars()[0] if fixed.header else 1 for f in fields
         ]
-        for columns in self.source.frames(fields):
-            for at, (values, field) in enumerate(zip(columns, fields, strict=True)):
-                longest = one.value(self.spell(values, field), field).str.len_chars().max()
-                sizes[at] = max(sizes[at], longest or 0)
+        for place, columns in self.source.frames(fields):
+            with explained(place):
+                texts = [one.value(self.spell(values, f), f) for values, f in zip(columns, fields, strict=True)]
+            sizes = [max(size, text.str.len_chars().max() or 0) for size, text in zip(sizes, texts, strict=True)]
         return [
             field.model_copy(update={"length": field.length or size}) for field, size in zip(fields, sizes, strict=True)
         ]

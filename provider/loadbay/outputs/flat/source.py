@@ -1,6 +1,8 @@
 """One table of a reader's output, as the fields of the file to write."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import polars as pl
 
@@ -16,10 +18,31 @@ from loadbay.outputs.flat.spelling import Misfit
 from loadbay.read.intake import Intake
 from loadbay.read.schemas import resolve_schemas
 from loadbay.read.stored import Stored
-from loadbay.records.batch import Batch
 from loadbay.records.convert import Converter, Mapping
 from loadbay.records.names import Names, listed
 from loadbay.records.zoned import is_coded
+
+
+class Place(NamedTuple):
+    """Where a frame's rows come from."""
+
+    label: str
+    lines: pl.Series
+
+
+def explain(misfit: Misfit, place: Place | None) -> DataError:
+    column = f", field {misfit.column!r}" if misfit.column else ""
+    if place is None:
+        return DataError(f"The header cannot be written{column}: {misfit}.")
+    return DataError(f"{place.label}, line {place.lines[misfit.row]}{column}: {misfit}. Nothing was written.")
+
+
+@contextmanager
+def explained(place: Place | None) -> Iterator[None]:
+    try:
+        yield
+    except Misfit as misfit:
+        raise explain(misfit, place) from None
 
 
 class Source:
@@ -33,7 +56,6 @@ class Source:
             raise OptionError(f"The schema has no table {self.table!r}. {choices(self.table, schemas)}")
         wanted = schemas.get(self.table) or schemas.get("") or [Field(name=name) for name in self.types]
         self.fields = [self.field(field) for field in wanted]
-        self._place: tuple[str, Batch] | None = None
 
     @property
     def origin(self) -> str:
@@ -49,26 +71,17 @@ class Source:
         type_ = wanted.type or ("decimal" if is_coded(wanted) or wanted.sign else self.types.get(column or "", "text"))
         return wanted.model_copy(update={"source": column, "type": type_})
 
-    def frames(self, fields: list[Field]) -> Iterator[list[pl.Series]]:
+    def frames(self, fields: list[Field]) -> Iterator[tuple[Place, list[pl.Series]]]:
         """A typed column for each field."""
         for document in self.stored.documents():
             convert = _converter(fields, document.notation)
             for batch in document.batches(Reading()):
                 if batch.table == self.table and len(batch.numbers):
-                    self._place = document.label, batch
+                    place = Place(document.label, batch.numbers if batch.lines is None else batch.lines)
                     typed = convert(batch)
                     for number, column, message in typed.rejects.select("number", "column", "message")[:1].rows():
-                        raise Misfit(batch.numbers.index_of(number) or 0, column, message)
-                    yield typed.frame.get_columns()
-
-    def explain(self, misfit: Misfit) -> DataError:
-        """The error for a value of the latest frame."""
-        column = f", field {misfit.column!r}" if misfit.column else ""
-        if self._place is None:
-            return DataError(f"The header cannot be written{column}: {misfit}.")
-        label, batch = self._place
-        line = (batch.numbers if batch.lines is None else batch.lines)[misfit.row]
-        return DataError(f"{label}, line {line}{column}: {misfit}. Nothing was written.")
+                        raise explain(Misfit(batch.numbers.index_of(number) or 0, column, message), place)
+                    yield place, typed.frame.get_columns()
 
     def _table(self, wanted: str | None) -> str:
         tables = list(dict.fromkeys(table for part in self.stored.parts for table in part.files))
