@@ -173,6 +173,18 @@ def test_a_correction_that_is_already_outdated_never_loads(keyed):
     assert keyed.rows() == [(1, "tue")]
 
 
+def test_a_replay_of_the_last_snapshot_does_not_overtake_a_failed_one(keyed):
+    keyed.put("mon.csv", rows((1, "mon")))
+    keyed.load("replace")
+    keyed.put("tue.csv", rows((1, "tue"), (2, "bad")))
+    assert keyed.load("replace", rejects=None).failed
+    keyed.load("replace", replay=["mon.csv"])
+
+    keyed.load("replace")
+
+    assert keyed.rows() == [(1, "tue")]
+
+
 def test_a_rebuild_remembers_the_file_that_blocks(keyed):
     options = DATED | {"archive": {"failed": str(keyed.folder / "failed")}, "rejects": None}
     for date, value in [(20260101, "a"), (20260102, "bad"), (20260103, "c")]:

@@ -84,7 +84,8 @@ def _has_changed(picked: Picked, entry: Entry) -> bool:
 def is_corrected(failure: Entry, history: History) -> bool:
     """A retry would undo or double what came later: a snapshot, or a name that differs only in its checksum."""
     if not failure.file_date:
-        return any(entry.details.get("clears") and entry.sequence > failure.sequence for entry in history.loads)
+        snapshots = (e for e in history.loads if e.details.get("clears") and not e.details.get("replays"))
+        return any(entry.sequence > failure.sequence for entry in snapshots)
     if not failure.details.get("checksum"):
         return False
     later = _later_of_its_date(failure, history.loads + history.failed, history)
