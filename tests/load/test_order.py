@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.load.feeds import DATED, SUMMED, give_up, put_summed, rows, scheduled
-from tests.support.loading import statuses
+from tests.support.loading import TOLERANT, statuses
 
 PARTS = {"file_pattern": "c_{date:%Y%m%d}_*.csv"}
 
@@ -155,7 +155,7 @@ def test_a_newer_snapshot_stands_in_for_a_failed_one(keyed):
     keyed.put("wed.csv", rows((1, "wed")))
     assert statuses(keyed.load("replace", scheduled(2), **options)) == {"mon.csv": "superseded", "wed.csv": "loaded"}
 
-    keyed.load("replace", scheduled(1, attempt=2, cleared=True), **options)
+    keyed.load("replace", scheduled(1, attempt=2, cleared=True), rejects=TOLERANT, **options)
 
     assert keyed.rows() == [(1, "wed")]
 
@@ -180,7 +180,7 @@ def test_a_replay_of_the_last_snapshot_does_not_overtake_a_failed_one(keyed):
     assert keyed.load("replace", rejects=None).failed
     keyed.load("replace", replay=["mon.csv"])
 
-    keyed.load("replace")
+    keyed.load("replace", rejects=TOLERANT)
 
     assert keyed.rows() == [(1, "tue")]
 
