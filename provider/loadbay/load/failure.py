@@ -13,13 +13,13 @@ from loadbay.read.report import FileReport
 
 
 def record_failure(
-    session: Session, received: dict[Picked, Path | None], culprit: FileReport | None, error: Exception
+    session: Session, received: dict[Picked, Path | None], culprit: FileReport | None, message: str
 ) -> list[tuple[FileReport, Entry]]:
     """Without a culprit, the unit is at fault as a whole."""
     for picked in received:
         session.intake.check_unchanged(picked)
     session.ledger.ensure()
-    recorded, message = [], str(error)
+    recorded = []
     for picked, path in received.items():
         if culprit is None:
             report, is_blameless = FileReport(picked.name, "failed", message), False

@@ -81,6 +81,11 @@ class History:
         """The files whose last word is a failure."""
         return list(self._failed.values())
 
+    @property
+    def culprits(self) -> list[Entry]:
+        """The failed files, without the good parts of a snapshot that only wait for one."""
+        return [entry for entry in self.failed if not entry.details.get("is_blameless")]
+
     def cursor(self, name: str) -> Any:
         """The mark that an incremental read last committed, or None."""
         marks = (entry.details.get("cursor") for entry in reversed(self.live) if entry.status == "loaded")

@@ -65,7 +65,7 @@ def known_status(picked: Picked, history: History, feed: Feed | None, run: Run, 
         return "dismissed"
     if is_corrected(entry, history):
         return "failed_earlier"
-    if entry.details.get("is_blameless") and not _has_culprit(entry, history):
+    if entry.details.get("is_blameless") and all(e.sequence != entry.sequence for e in history.culprits):
         return None
     is_redefined = feed is not None and entry.details.get("definition") != definition(feed, picked)
     return None if run.retries_failed or entry.run == run.key or is_redefined else "failed_earlier"
@@ -96,10 +96,6 @@ def _later_of_its_date(entry: Entry, others: list[Entry], history: History) -> l
     return [e for e in others if e.file_date == entry.file_date and history.arrival(e) > history.arrival(entry)]
 
 
-def _has_culprit(blameless: Entry, history: History) -> bool:
-    return any(e.sequence == blameless.sequence and not e.details.get("is_blameless") for e in history.failed)
-
-
 def awaited(waiting: Iterable[Picked], unit: list[Picked], history: History, feed: Feed) -> Picked | None:
     """An incomplete file that is a part of this snapshot, or that would be too late to load after this unit."""
     dated, date = (picked for picked in waiting if picked.date), date_of(unit[0])
@@ -121,7 +117,7 @@ def units(files: list[Picked], feed: Feed) -> list[list[Picked]]:
 def passed_over(known: dict[Picked, str | None], history: History, feed: Feed) -> dict[Picked, str]:
     """Of one unit's files, each with its known status, those that need not be read. A snapshot is read whole."""
     is_snapshot = bool(next(iter(known)).date or feed.replace_with) and not all(known.values())
-    failed = {entry.path: entry for entry in history.failed if not entry.details.get("is_blameless")}
+    failed = {entry.path: entry for entry in history.culprits}
     old = (picked for picked in outdated(list(known), feed) if picked.name in failed)
     corrected = [picked for picked in old if not _has_changed(picked, failed[picked.name])]
     passed = {}
@@ -164,11 +160,7 @@ def missing_part(unit: list[Picked], history: History, feed: Feed) -> Entry | No
     if feed.mode != "replace" or not (date or feed.replace_with == "all"):
         return None
     waits = {e.sequence for e in history.failed if e.path in names and e.details.get("is_blameless")}
-    culprits = (
-        entry
-        for entry in history.failed
-        if not entry.details.get("is_blameless") and (entry.file_date == date if date else entry.sequence in waits)
-    )
+    culprits = (e for e in history.culprits if (e.file_date == date if date else e.sequence in waits))
     return next((e for e in culprits if e.details["part"] not in parts and not is_corrected(e, history)), None)
 
 
@@ -288,7 +280,7 @@ def _snapshot(files: dict[str, tuple[Picked, list[Document]]], new: list[str], h
         new = [name for name in new if name not in old]
         # After a replay, the table can hold an older date.
         current, own = current_snapshot(history.loads), [e for e in history.loads if e.file_date == date]
-        parts = {e.details.get("part", e.path): e.path for e in current_snapshot(own)}
+        parts = {e.details["part"]: e.path for e in current_snapshot(own)}
         sent = {files[name][0].part for name in new}
         if not new or (any(e.file_date == date for e in current) and not sent & set(parts)):
             held = {e.sha256: e.path for e in current if e.records_read}

@@ -169,7 +169,7 @@ class _Loader:
                 transaction.commit()
         except (DataError, Refused) as error:
             culprit = next((report for report in transaction.reports if report.status == "failed"), None)
-            for report, entry in record_failure(self.session, received, culprit, error):
+            for report, entry in record_failure(self.session, received, culprit, str(error)):
                 self.result.files.append(report)
                 self.aftermath.finish([entry])
             return

@@ -193,9 +193,8 @@ class Duckdb(Destination):
             f"({old} = 0 AND {new} = 0 AND signbit({old}) <> signbit({new}))" for old, new in floats.items()
         )
         condition = f"{condition} AND ({flips})"
-        count: int = self.query(f"SELECT count(*) FROM {table.sql} t, {stage.sql} s WHERE {match} AND {condition}")[0][
-            0
-        ]
+        counting = f"SELECT count(*) FROM {table.sql} t, {stage.sql} s WHERE {match} AND {condition}"
+        count: int = self.query(counting)[0][0]
         if count:
             super().update(table, stage, assignments, match, f"{condition} RETURNING 1")
         return count
